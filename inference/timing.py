@@ -21,7 +21,7 @@ from numba import carray, types
 from covertly.inference import emulators
 from covertly.inference.emulators import CURVES, DEPTH, FEATURES, OUTPUTS, SPLINES, WIDTH
 from covertly.inference.evidence import TINY
-from covertly.inference.native import compile_entry, inline, jit, pointer
+from covertly.inference.native import compile_entry, jit, pointer
 
 TIMING = ("early_stop", "step", "non_decision", "non_decision_sd", "contaminant")
 CONDITION, NETWORK, DISTRACTOR, END = range(4)
@@ -37,12 +37,14 @@ _LEVEL, _MOST_STEPS = 1024, 100_000  # the curves are held level from the first
 _SIZES = np.array([FEATURES, *[WIDTH] * DEPTH, OUTPUTS])
 _STARTS = np.r_[0, np.cumsum((_SIZES[:-1] + 1) * _SIZES[1:])]
 _WEIGHTS = int(_STARTS[-1])
-_DENSE = emulators.basis(np.arange(1, _LEVEL + 1))
-_FIRST = np.minimum((_DENSE != 0).argmax(axis=1), SPLINES - 4)
-_BASIS = np.take_along_axis(_DENSE, _FIRST[:, None] + np.arange(4), axis=1)  # four splines are alive at any step
+_BASIS = np.ascontiguousarray(emulators.basis(np.arange(1, _LEVEL + 1)).T)
+_SERIES = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
 
 # Rows of the array that holds something for each step. A cotangent follows each of the first three at `_PULL`.
-_WAITING, _PULL, _UP, _DOWN, _STAY, _LEAN, _BELL = 2, 3, 6, 7, 8, 9, 10
+_WAITING, _PULL, _UP, _DOWN, _LEAN, _STAY, _BELL = 2, 3, 6, 7, 8, 9, 10
+# Rows of the array that holds something for each trial.
+_FIRST, _SIZE, _START, _HEIGHT, _FACTOR, _DECAY = range(6)
+_U = np.uint64  # an index that cannot be negative needs no check, which would keep its loop from being vectorised
 
 
 def log_densities(points: Any, networks: Any, cells: Any, trials: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -67,6 +69,17 @@ def _entry() -> Any:
 
 
 @jit
+def _exp(x: float) -> float:
+    """Good to 14 digits between ±600, and level beyond. A call to the C library's could not be vectorised."""
+    x = min(max(x, -600.0), 600.0)
+    whole = np.floor(x * (1 / math.log(2)) + 0.5)
+    rest, series = x - whole * math.log(2), 0.0
+    for coefficient in _SERIES:
+        series = series * rest + coefficient
+    return series * np.int64((np.int64(np.int32(whole)) + 1023) << 52).view(np.float64)
+
+
+@jit
 def _forward(weights: Any, signal: Any, gain: Any) -> None:
     """Fill in `signal`, which has a row for each layer, from its first. `gain` is the slope of each SiLU."""
     for layer in range(DEPTH + 1):
@@ -76,46 +89,55 @@ def _forward(weights: Any, signal: Any, gain: Any) -> None:
             out[j] = biases[j]
         for i in range(0, before, 4):
             at = _STARTS[layer] + i * after
-            a, b, c, d = weights[at:], weights[at + after :], weights[at + 2 * after :], weights[at + 3 * after :]
+            a, b, c, d = _U(at), _U(at + after), _U(at + 2 * after), _U(at + 3 * after)
             p, q, r, s = given[i], given[i + 1], given[i + 2], given[i + 3]
-            for j in range(after):
-                out[j] += p * a[j] + q * b[j] + r * c[j] + s * d[j]
+            for j in range(_U(after)):
+                out[j] += p * weights[a + j] + q * weights[b + j] + r * weights[c + j] + s * weights[d + j]
         if layer < DEPTH:
+            slope = gain[layer + 1]
             for j in range(after):
-                gate = 1 / (1 + math.exp(-out[j]))
+                gate = 1 / (1 + _exp(-out[j]))
                 out[j] *= gate
-                gain[layer + 1, j] = gate + out[j] * (1 - gate)
+                slope[j] = gate + out[j] * (1 - gate)
 
 
 @jit
 def _backward(weights: Any, pull: Any, gain: Any) -> None:
     """Fill in `pull`, the cotangent of each layer, from its last."""
     for layer in range(DEPTH, -1, -1):
-        after, given = _SIZES[layer + 1], pull[layer + 1]
+        after, given, out = _SIZES[layer + 1], pull[layer + 1], pull[layer]
+        for i in range(0, _SIZES[layer], 4):
+            at = _STARTS[layer] + i * after
+            a, b, c, d = _U(at), _U(at + after), _U(at + 2 * after), _U(at + 3 * after)
+            p = q = r = s = 0.0
+            for j in range(_U(after)):
+                p, q = p + weights[a + j] * given[j], q + weights[b + j] * given[j]
+                r, s = r + weights[c + j] * given[j], s + weights[d + j] * given[j]
+            out[i], out[i + 1], out[i + 2], out[i + 3] = p, q, r, s
         for i in range(_SIZES[layer]):
-            row, total = weights[_STARTS[layer] + i * after :], 0.0
-            for j in range(after):
-                total += row[j] * given[j]
-            pull[layer, i] = total * gain[layer, i]
-
-
-@inline
-def _curve(coefficients: Any, curve: int, t: int) -> float:
-    total = 0.0
-    for k in range(4):
-        total += _BASIS[t, k] * coefficients[curve * SPLINES + _FIRST[t] + k]
-    return min(max(total, -200.0), 200.0)
+            out[i] *= gain[layer, i]
 
 
 @jit
 def _stopping(coefficients: Any, early: float, count: int, work: Any) -> None:
     """The chance of an error, of a correct answer, and of still waiting, at each of so many steps."""
-    waiting, up, down, stay, lean = 1.0, 0.0, 0.0, 0.0, 0.0
+    curved = min(count + 1, _LEVEL)
+    for curve in range(CURVES):
+        odds = work[_UP + curve]
+        for t in range(curved):
+            odds[t] = 0
+        for spline in range(SPLINES):
+            coefficient = coefficients[curve * SPLINES + spline]
+            for t in range(curved):
+                odds[t] += coefficient * _BASIS[spline, t]
+        for t in range(curved):
+            odds[t] = _exp(min(max(odds[t], -200.0), 200.0))
+        for t in range(curved, count + 1):
+            odds[t] = odds[curved - 1]
+    waiting = 1.0
     for t in range(count + 1):
-        if t < _LEVEL:
-            up, down = math.exp(_curve(coefficients, 0, t)), math.exp(_curve(coefficients, 1, t))
-            stay, lean = 1 / (1 + up + down), 1 / (1 + math.exp(-_curve(coefficients, 2, t)))
-            up, down = up * stay, down * stay
+        stay, lean = 1 / (1 + work[_UP, t] + work[_DOWN, t]), work[_LEAN, t] / (1 + work[_LEAN, t])
+        up, down = work[_UP, t] * stay, work[_DOWN, t] * stay
         work[_UP, t], work[_DOWN, t], work[_STAY, t], work[_LEAN, t] = up, down, stay, lean
         work[ERROR, t] = waiting * (down + early * stay * (1 - lean))
         work[CORRECT, t] = waiting * (up + early * stay * lean)
@@ -126,7 +148,7 @@ def _stopping(coefficients: Any, early: float, count: int, work: Any) -> None:
 
 @jit
 def _stopping_back(pull: Any, early: float, count: int, work: Any) -> float:
-    """Add the coefficients' cotangents to `pull`, and return the early stop's."""
+    """Add the coefficients' cotangents to `pull`, and return the early stop's. The curves' replace them in `work`."""
     later, slope = 0.0, 0.0
     for t in range(count, -1, -1):
         up, down, stay, lean, waiting = work[_UP, t], work[_DOWN, t], work[_STAY, t], work[_LEAN, t], work[_WAITING, t]
@@ -134,37 +156,56 @@ def _stopping_back(pull: Any, early: float, count: int, work: Any) -> float:
         hasty = right * lean + wrong * (1 - lean)
         mean = right * up + wrong * down + stay * (early * hasty + (1 - early) * later)
         slope += waiting * stay * (hasty - later)
-        rising, falling = waiting * up * (right - mean), waiting * down * (wrong - mean)
-        leaning = waiting * early * stay * (right - wrong) * lean * (1 - lean)
-        held = min(t, _LEVEL - 1)
-        for k in range(4):
-            at, weight = _FIRST[held] + k, _BASIS[held, k]
-            pull[at] += weight * rising
-            pull[SPLINES + at] += weight * falling
-            pull[2 * SPLINES + at] += weight * leaning
+        work[_UP, t], work[_DOWN, t] = waiting * up * (right - mean), waiting * down * (wrong - mean)
+        work[_LEAN, t] = waiting * early * stay * (right - wrong) * lean * (1 - lean)
         later = mean + work[_PULL + _WAITING, t]
+    curved = min(count + 1, _LEVEL)
+    for curve in range(CURVES):
+        given = work[_UP + curve]
+        for t in range(curved, count + 1):
+            given[curved - 1] += given[t]
+        for spline in range(SPLINES):
+            total = 0.0
+            for t in range(curved):
+                total += given[t] * _BASIS[spline, t]
+            pull[curve * SPLINES + spline] += total
     return slope
 
 
 @jit
-def _times(trials: Any, timing: Any, count: int, work: Any, each: Any, slopes: Any) -> float:
+def _windows(trials: Any, timing: Any, count: int, windows: Any) -> None:
+    """For each trial: the steps within reach of its time, and how the bell of non-decision times starts there."""
+    step, delay, sd = timing[1], timing[2], timing[3]
+    stride, firsts, sizes, starts = step / sd, windows[_FIRST], windows[_SIZE], windows[_START]
+    heights, factors, decays = windows[_HEIGHT], windows[_FACTOR], windows[_DECAY]
+    for n in range(len(trials)):
+        centre = (trials[n, 0] - delay) / step - 1  # entry t is step t + 1
+        first = min(max(np.ceil(centre - _REACH / stride), 0.0), count)
+        sizes[n] = max(min(np.floor(centre + _REACH / stride) + 1, count) - first, 0.0)
+        firsts[n], starts[n], decays[n] = first, (centre - first) * stride, -trials[n, 0] / STRAY_MEAN
+    for n in range(len(trials)):
+        heights[n] = _exp(-starts[n] * starts[n] / 2) / (sd * math.sqrt(2 * math.pi))
+    for n in range(len(trials)):
+        factors[n] = _exp(stride * (starts[n] - stride / 2))
+    for n in range(len(trials)):
+        decays[n] = _exp(decays[n])
+
+
+@jit
+def _times(trials: Any, timing: Any, windows: Any, work: Any, each: Any, slopes: Any) -> float:
     """Sum some trials' log densities. Add to the steps' cotangents in `work`, and to the `slopes` of `timing`."""
-    step, delay, sd, share = timing[1], timing[2], timing[3], timing[4]
+    step, sd, share = timing[1], timing[3], timing[4]
     stride, total = step / sd, 0.0
     squeeze, height = math.exp(-stride * stride), 1 / (sd * math.sqrt(2 * math.pi))
+    by_step = by_delay = by_sd = by_share = 0.0
     for n in range(len(trials)):
-        time, outcome = trials[n, 0], int(trials[n, 1])
-        centre = (time - delay) / step - 1  # entry t is step t + 1
-        first = int(min(max(np.ceil(centre - _REACH / stride), 0), count))
-        size = max(int(min(max(np.floor(centre + _REACH / stride) + 1, 0), count)) - first, 0)
-        start, decay = (centre - first) * stride, math.exp(-time / STRAY_MEAN)
+        outcome, first, size = int(trials[n, 1]), int(windows[_FIRST, n]), int(windows[_SIZE, n])
+        start, decay = windows[_START, n], windows[_DECAY, n]
         # Sums over steps of the density, and of its slope in the mean, that times j, and its slope in log sd.
         chance = shift = stretch = widen = 0.0
         if outcome == LATE:
-            stray, chance = (
-                (1 - STRAY_FLAT) * decay + STRAY_FLAT * (1 - time / LONGEST_RT),
-                work[_WAITING, first + size],
-            )
+            stray = (1 - STRAY_FLAT) * decay + STRAY_FLAT * (1 - trials[n, 0] / LONGEST_RT)
+            chance = work[_WAITING, first + size]
             for j in range(size):
                 z, mass = start - j * stride, work[ERROR, first + j] + work[CORRECT, first + j]
                 work[_BELL, j] = math.erfc(z / math.sqrt(2)) / 2
@@ -173,27 +214,29 @@ def _times(trials: Any, timing: Any, count: int, work: Any, each: Any, slopes: A
                 stretch, widen = stretch + slope * j, widen + slope * z * sd
         else:
             stray = ((1 - STRAY_FLAT) * decay / STRAY_MEAN + STRAY_FLAT / LONGEST_RT) / 2
-            bell, factor = height * math.exp(-start * start / 2), math.exp(stride * (start - stride / 2))
-            z, second, row, at = start, 0.0, np.uint64(outcome), np.uint64(first)
-            for u in range(np.uint64(size)):  # each height of the bell follows from the last, with no exponential
+            bell, factor = windows[_HEIGHT, n], windows[_FACTOR, n]
+            z, second, row, at = start, 0.0, _U(outcome), _U(first)
+            for u in range(_U(size)):  # each height of the bell follows from the last, with no exponential
                 work[_BELL, u], term = bell, bell * work[row, at + u]
                 chance, shift, second = chance + term, shift + term * z, second + term * z * z
                 bell, factor, z = bell * factor, factor * squeeze, z - stride
             shift, stretch, widen = shift / sd, (start * shift - second) / step, second - chance
-        density = (1 - share) * chance + share * stray + TINY
-        each[n], pull = math.log(density), (1 - share) / density
-        total += each[n]
-        slopes[1] += pull * (stretch + (first + 1) * shift)
-        slopes[2] += pull * shift
-        slopes[3] += pull * widen / sd
-        slopes[4] += (stray - chance) / density
+        each[n] = density = (1 - share) * chance + share * stray + TINY
+        pull = (1 - share) / density
+        by_step, by_delay = by_step + pull * (stretch + (first + 1) * shift), by_delay + pull * shift
+        by_sd, by_share = by_sd + pull * widen / sd, by_share + (stray - chance) / density
         for kind in range(_WAITING):
             if outcome in (kind, LATE):
-                row, at = np.uint64(_PULL + kind), np.uint64(first)
-                for u in range(np.uint64(size)):
+                row, at = _U(_PULL + kind), _U(first)
+                for u in range(_U(size)):
                     work[row, at + u] += pull * work[_BELL, u]
         if outcome == LATE:
             work[_PULL + _WAITING, first + size] += pull
+    for axis, slope in enumerate((by_step, by_delay, by_sd, by_share), 1):
+        slopes[axis] += slope
+    for n in range(len(trials)):
+        each[n] = math.log(each[n])
+        total += each[n]
     return total
 
 
@@ -215,6 +258,7 @@ def _log_densities(
     trials = carray(pointer(trials_at), (rows, 2), np.float64)
     shape = DEPTH + 2, max(WIDTH, OUTPUTS)
     signal, gain, pull, work = np.empty(shape), np.ones(shape), np.empty(shape), np.empty((_BELL + 1, 256))
+    windows = np.empty((_DECAY + 1, 256))
 
     begin = 0
     for cell in range(n):
@@ -236,8 +280,11 @@ def _log_densities(
             count, own = int(max(needed, 0)), cells[cell, DISTRACTOR] * CURVES * SPLINES
             if count >= work.shape[1]:
                 work = np.empty((_BELL + 1, count + 1))
+            if end - begin > windows.shape[1]:
+                windows = np.empty((_DECAY + 1, end - begin))
             _stopping(signal[DEPTH + 1, own:], timing[0], count, work)
-            totals[condition] += _times(trials[begin:end], timing, count, work, each[begin:end], timing_slopes)
+            _windows(trials[begin:end], timing, count, windows)
+            totals[condition] += _times(trials[begin:end], timing, windows, work, each[begin:end], timing_slopes)
             timing_slopes[0] += _stopping_back(pull[DEPTH + 1, own:], timing[0], count, work)
         if cell == n - 1 or cells[cell + 1, CONDITION] != condition:
             _backward(weights, pull, gain)
