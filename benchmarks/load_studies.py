@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 import covertly as cv
 from covertly.inference import emulators, training
-from covertly.models.reactions import Reactions
+from covertly.models.reactions import Reactions, decide
 
 
 def distance(options):
@@ -39,18 +40,20 @@ def recovery(options):
     """
     rng, rows, model = np.random.default_rng(options.seed), [], cv.Load()
     free = model.freed_by_default(model.read(model.design(), responses=False))
-    for run in range(options.runs):
+    for _ in range(options.runs):
         truth = {name: float(model.parameters[name].prior().quantiles([rng.random()])[0]) for name in free}
-        trials = cv.Load(**truth).simulate(repeats=50, seed=run)
-        fit = cv.fit(model, trials, seed=run, draws=300, tune=200, chains=2, cores=1, progress=False)
+        seed = int(rng.integers(2**31))
+        trials = cv.Load(**truth).simulate(repeats=50, seed=seed)
+        fit = cv.fit(model, trials, seed=seed, draws=400, tune=200, chains=2, cores=1, progress=False)
         for name, value in truth.items():
             draws = fit.idata["posterior"][name].to_numpy()
-            rows.append((name, value, np.median(draws), (draws < value).mean(), fit.diagnostics.divergences > 0))
+            rows.append((name, value, np.median(draws), (draws < value).mean(), fit.convergence.divergences > 0))
     table = pd.DataFrame(rows, columns=["parameter", "truth", "median", "rank", "diverged"])
     by = table.assign(covered=table["rank"].between(0.05, 0.95)).groupby("parameter", sort=False)
     found = by[["rank", "covered", "diverged"]].mean()
+    found["p_uniform"] = by["rank"].agg(lambda ranks: stats.kstest(ranks, "uniform").pvalue)
     found["correlation"] = by.apply(lambda own: own["truth"].corr(own["median"]))
-    print(found.round(2).to_string())
+    print(found.round(3).to_string())
     print(f"Standard errors: rank {(12 * options.runs) ** -0.5:.3f}, covered {0.3 / options.runs**0.5:.3f}")
 
 
@@ -83,11 +86,31 @@ def ring(options):
         )
 
 
+def constants(options):
+    """Among random values of our constants that show the paper's three results, those with the fewest errors."""
+    rng, model, rows, trials = np.random.default_rng(options.seed), cv.Load(), [], 4000
+    cells = model.read(model.design(), responses=False).iloc[::2]
+    ranges = {"sigma": (1, 6), "large_noise": (0.05, 0.6), "load_noise": (3, 20)}
+    for _ in range(options.runs):
+        values = {name: float(np.exp(rng.uniform(*np.log(ends)))) for name, ends in ranges.items()}
+        values |= {"distractor_weight": rng.uniform(0.02, 0.2), "distractor_noise": rng.uniform(0, 0.6)}
+        steps, right = np.reshape(decide(cells, model.values() | values, np.full(9, trials), rng), (2, 3, 3, trials))
+        compatible, neutral, incompatible = ((steps * right).sum(axis=2) / right.sum(axis=2)).T
+        harm, benefit, errors = incompatible - neutral, abs(neutral - compatible), 1 - right.mean(axis=2)
+        load_effect = abs(harm[1]) < harm[0] / 3 and neutral[2] > 2 * neutral[0] and harm[2] >= harm[0]
+        if load_effect and (benefit < harm[[0, 0, 2]] / 4).all():
+            rows.append(values | {"low_steps": neutral[0], "low_harm": harm[0], "most_errors": errors.max()})
+    table = pd.DataFrame(rows)
+    for least in (1, 0.5, 0.1):
+        kept = table[table["low_harm"] > least]
+        print(f"{len(kept)} with over {least} steps of interference\n{kept.nsmallest(3, 'most_errors').round(3)}")
+
+
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (distance, recovery, people, ring)}
+    studies = {study.__name__: study for study in (distance, recovery, people, ring, constants)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
-    parser.add_argument("--runs", type=int, default=40, help="settings an emulator, participants, or trials a row")
+    parser.add_argument("--runs", type=int, default=40, help="settings, participants, or trials a row")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the folder of people's trials")
     parser.add_argument("--fits", nargs="+", choices=PEOPLE, default=list(PEOPLE))

@@ -1,7 +1,7 @@
 """Draw from a problem's posterior with NUTS."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import nutpie
@@ -14,10 +14,12 @@ from covertly.fitting.diagnostics import HIGHEST_R_HAT, LOWEST_ESS, Diagnostics
 from covertly.fitting.estimates import Draws
 from covertly.fitting.population import Population
 from covertly.fitting.problem import Problem
+from covertly.fitting.whitening import Whitening
 from covertly.models.columns import Floats
 from covertly.models.errors import InputError
 
 _MOST_DRAWS, _MOST_NUMBERS = 20_000, 12_000_000
+_MANY_COLUMNS = 7  # for each participant. With so many, whitening repays its pilot chain.
 _STATISTICS = ["diverging", "energy", "logp", "depth", "maxdepth_reached", "n_steps", "step_size", "mean_tree_accept"]
 
 
@@ -41,6 +43,7 @@ class Sampler:
             self._find_mode()
         self.coordinates.straighten(self.density)
         self.density.refresh()
+        self._earlier: Floats | None = None
 
     def _find_mode(self) -> None:
         """With the spreads held still, since the joint mode of a hierarchy has none."""
@@ -71,30 +74,33 @@ class Sampler:
     ) -> tuple[Draws, xr.Dataset]:
         """The draws, and the sampler's statistics about them."""
         coordinates, population = self.coordinates, self.coordinates.population
-
-        def start(chain_seed: int) -> Floats:
-            return coordinates.centre + coordinates.scatter * np.random.default_rng(chain_seed).uniform(
-                -1, 1, len(coordinates.centre)
-            )
-
-        running = nutpie.sample(
-            self.density.for_nutpie(start),
-            **effort._asdict(),
-            chains=chains,
-            cores=cores,
-            seed=seed,
-            save_warmup=False,
-            progress_bar=progress,
-            blocking=False,  # when blocking, nutpie answers Ctrl-C with the draws so far, as if it had finished
-        )
-        try:
-            trace = running.wait()
-        except BaseException:
-            running.cancel()
-            raise
-        variables, _ = coordinates.variables(np, self.density.data, trace["posterior"][POSITION].to_numpy())
+        settings = effort._asdict() | {"chains": chains, "cores": cores, "seed": seed, "progress_bar": progress}
+        if coordinates.shape[1] < _MANY_COLUMNS:
+            positions, statistics = _run(self.density.for_nutpie(self._start), settings)
+        else:
+            if self._earlier is None:
+                brief = max(effort.tune // 3, 10)
+                pilot = {"draws": brief, "tune": brief, "chains": 1, "cores": 1, "seed": seed, "progress_bar": False}
+                self._earlier = _run(self.density.for_nutpie(self._start), pilot | {"maxdepth": 6})[0]
+            whitening = Whitening(self.density, self._earlier)
+            white, statistics = _run(whitening.for_nutpie(self._start), settings)
+            self._earlier = positions = whitening.positions(white)
+        variables, _ = coordinates.variables(np, self.density.data, positions)
         group, own = population.coefficients(np, self.density.data, variables)
         spreads = population.spreads * population.problem.hierarchical
-        return Draws(group, own, variables.get("spread", group[..., :0]), spreads), trace["sample_stats"].to_dataset()[
-            _STATISTICS
-        ]
+        return Draws(group, own, variables.get("spread", group[..., :0]), spreads), statistics
+
+    def _start(self, seed: int) -> Floats:
+        centre = self.coordinates.centre
+        return centre + self.coordinates.scatter * np.random.default_rng(seed).uniform(-1, 1, len(centre))
+
+
+def _run(model: Any, settings: dict[str, Any]) -> tuple[Floats, xr.Dataset]:
+    # When blocking, nutpie answers Ctrl-C with the draws so far, as if it had finished.
+    running = nutpie.sample(model, **settings, save_warmup=False, blocking=False)
+    try:
+        trace = running.wait()
+    except BaseException:
+        running.cancel()
+        raise
+    return trace["posterior"][POSITION].to_numpy(), trace["sample_stats"].to_dataset()[_STATISTICS]

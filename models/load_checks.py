@@ -14,7 +14,7 @@ from covertly.models.reactions import SLOWEST_IN_MEAN, Reactions, take
 
 _AUDIT_TRIALS, _AUDIT_CELLS = 100_000, 100
 _NOISE = 1.95 / _AUDIT_TRIALS**0.5  # a perfect emulator passes this distance once in a thousand cells
-_EDGE = 0.03
+_EDGE = 0.1  # of the range. A wide posterior that presses against an end has its mean some way inside.
 _COMB = 0.6
 
 
@@ -52,7 +52,7 @@ def at_edges(values: Values, free: Mapping[str, tuple[float, float]]) -> list[st
         for edge, near in ((least, position < _EDGE), (most, position > 1 - _EDGE)):
             if edge > 0.001 and near.any():
                 notes.append(
-                    f"{name} is at the edge of the range that can be fitted, {edge:g}, in {near.sum():,} of the "
+                    f"{name} is near the edge of the range that can be fitted, {edge:g}, in {near.sum():,} of the "
                     f"{len(near):,} fitted conditions. Its true value may lie beyond, which would bias the other "
                     "estimates too." + " A different step moves sigma." * (name == "sigma")
                 )

@@ -70,7 +70,7 @@ def read_responses(table: pd.DataFrame, rows: pd.DataFrame) -> dict[str, np.ndar
     # Software often scores a trial with no answer as an error, but a correct one must have had a time.
     columns.refuse(table, ~timed & (correct == 1), "rt", "a correct answer needs a time")
     columns.refuse(table, timed & np.isnan(correct) & (rt < deadline), "rt", "the trial has no answer. Leave rt empty")
-    given = timed & ~np.isnan(correct) & ~(rt > deadline)
+    given = timed & ~np.isnan(correct) & ~(rt >= deadline)  # software often logs the deadline as a missed trial's time
     late = ~given & ~np.isnan(deadline)
     return {"correct": np.where(given, correct, np.nan), "rt": np.where(given, rt, np.nan), "answered": given | late}
 

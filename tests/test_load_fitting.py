@@ -186,9 +186,10 @@ def test_the_audit_passes_a_good_emulator_and_catches_the_wrong_one():
 @pytest.mark.parametrize(
     ("name", "value", "said"),
     [
-        ("sigma", 11.6, "sigma is at the edge of the range that can be fitted, 12"),
-        ("sigma", 1.55, "sigma is at the edge of the range that can be fitted, 1.5"),
-        ("threshold", 0.9979, "threshold is at the edge"),
+        ("sigma", 11.6, "sigma is near the edge of the range that can be fitted, 12"),
+        ("sigma", 1.55, "sigma is near the edge of the range that can be fitted, 1.5"),
+        ("threshold", 0.9979, "threshold is near the edge"),
+        ("large_noise", 0.112, "large_noise is near the edge of the range that can be fitted, 0.1"),
         ("threshold", 0.995, None),
         ("early_stop", 0.0001, None),
         ("non_decision_sd", 0.01, "a peak at every step"),
@@ -209,6 +210,8 @@ def test_late_trials_are_fitted_only_under_a_deadline():
     notes = " ".join(problem.model.cautions(problem.trials.rows, problem.trials.participant))
     assert "3 trials had no answer by their deadline" in notes
     assert "under 60% correct" in notes
+    logged = Problem(cv.Flanker(), trials.assign(deadline=2, rt=[0.4, 2, 2, 2.5]))
+    assert logged.likelihood.observed.tolist() == problem.likelihood.observed.tolist()
 
 
 @pytest.mark.parametrize(
