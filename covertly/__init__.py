@@ -7,20 +7,38 @@ if TYPE_CHECKING:
     from covertly import datasets
     from covertly.fitting.diagnostics import FitWarning
     from covertly.fitting.files import read_trials
+    from covertly.inference.decisions import Rule
     from covertly.models.designs import design
     from covertly.models.errors import InputError
-    from covertly.observers import Flanker, Load, Localisation, Model, YesNo
+    from covertly.models.parameters import Parameter
+    from covertly.observers import (
+        AbsentOrWhere,
+        Flanker,
+        Identification,
+        Load,
+        Localisation,
+        Model,
+        Ratings,
+        TwoInterval,
+        YesNo,
+    )
     from covertly.results import Fit, fit, load
     from covertly.studies import compare, power, prior_predictive, recover, select
 
 __all__ = [
+    "AbsentOrWhere",
     "Fit",
     "FitWarning",
     "Flanker",
+    "Identification",
     "InputError",
     "Load",
     "Localisation",
     "Model",
+    "Parameter",
+    "Ratings",
+    "Rule",
+    "TwoInterval",
     "YesNo",
     "compare",
     "datasets",
@@ -40,7 +58,19 @@ _HOMES = {
     "fitting.files": ("read_trials",),
     "models.designs": ("design",),
     "models.errors": ("InputError",),
-    "observers": ("Flanker", "Load", "Localisation", "Model", "YesNo"),
+    "inference.decisions": ("Rule",),
+    "models.parameters": ("Parameter",),
+    "observers": (
+        "AbsentOrWhere",
+        "Flanker",
+        "Identification",
+        "Load",
+        "Localisation",
+        "Model",
+        "Ratings",
+        "TwoInterval",
+        "YesNo",
+    ),
     "studies": ("compare", "power", "prior_predictive", "recover", "select"),
     "results": ("Fit", "fit", "load"),
 }

@@ -17,11 +17,10 @@ from covertly.fitting.files import read_analysis, read_trials
 from covertly.fitting.problem import Problem
 from covertly.fitting.storage import replacing
 from covertly.fitting.trials import counted
+from covertly.models.arrangements import MOST_ARRANGEMENTS
 from covertly.models.base import MODELS, Model
-from covertly.models.cells import MOST_ARRANGEMENTS
 from covertly.models.columns import listed, standard_name
 from covertly.models.designs import design
-from covertly.models.displays import prior_columns
 from covertly.models.errors import InputError
 from covertly.observers import YesNo, model_named
 
@@ -56,7 +55,7 @@ def check(options: Namespace) -> None:
     if len(conditions) > MOST_ARRANGEMENTS:
         _ = problem.likelihood  # refuses what is past the limits, as a fit would
     spreadsheets.write(conditions, sys.stdout)
-    read = {"participant", "count", *problem.model.columns, *prior_columns(trials.given), *conditions}
+    read = {"participant", "count", *problem.model.columns, *conditions}
     unused = [name for name in trials.given.columns.unique() if name not in read]
     say(
         *trials.describe(),

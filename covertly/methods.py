@@ -23,7 +23,7 @@ def paragraph(fit: Result) -> str:
     trials, versions = problem.trials, record["versions"]
     source = f"{model.citation.partition(',')[0]}, {model.citation.partition('(')[2][:4]}"
     people, unanswered = len(trials.participants), trials.unanswered.sum()
-    options = ", ".join(f"{name} = {value}" for name, value in model.options.items())
+    options = ", ".join(f"{name} = {value}" for name, value in model.chosen.items())
     estimated = [
         f"{name}{f' by {" and ".join(formula.variables)}' * bool(formula.variables)} (prior {problem.priors[name]})"
         for name, formula in problem.formulas.items()

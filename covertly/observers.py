@@ -1,11 +1,12 @@
 """The models as users meet them: each description from `models`, joined to the layers above it."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
-from covertly.models import base, load, search
+from covertly.models import base, load, paradigms
 from covertly.models.errors import unknown
 
 
@@ -20,14 +21,34 @@ class Model(base.Model):
         return graph.build(Problem(self, trials))
 
 
-class YesNo(search.YesNo, Model):
-    __doc__ = search.YesNo.__doc__
+class YesNo(paradigms.YesNo, Model):
+    __doc__ = paradigms.YesNo.__doc__
     name = "yesno"
 
 
-class Localisation(search.Localisation, Model):
-    __doc__ = search.Localisation.__doc__
+class Localisation(paradigms.Localisation, Model):
+    __doc__ = paradigms.Localisation.__doc__
     name = "localisation"
+
+
+class TwoInterval(paradigms.TwoInterval, Model):
+    __doc__ = paradigms.TwoInterval.__doc__
+    name = "twointerval"
+
+
+class Identification(paradigms.Identification, Model):
+    __doc__ = paradigms.Identification.__doc__
+    name = "identification"
+
+
+class AbsentOrWhere(paradigms.AbsentOrWhere, Model):
+    __doc__ = paradigms.AbsentOrWhere.__doc__
+    name = "absentorwhere"
+
+
+class Ratings(paradigms.Ratings, Model):
+    __doc__ = paradigms.Ratings.__doc__
+    name = "ratings"
 
 
 class _Sequential(load.SequentialModel, Model):
@@ -52,7 +73,7 @@ class Flanker(load.Flanker, _Sequential):
 
 def model_named(name: str, arguments: Mapping[str, object]) -> base.Model:
     """The model that the command line calls by this name."""
-    spelt = name.strip().lower().replace("/", "").replace("-", "").replace("ization", "isation")
+    spelt = re.sub(r"[/\-_\s]", "", name).lower().replace("ization", "isation")
     if spelt not in base.MODELS:
         raise unknown("model", name, base.MODELS)
     return base.MODELS[spelt](**arguments)

@@ -96,7 +96,7 @@ def align(fits: Mapping[str, Result]) -> tuple[Floats, np.ndarray, pd.DataFrame]
     problems = [fit.problem for fit in fits.values()]
     tables = [_identity(each) for each in problems]
     # One model may read a column that another ignores. Between fits of one kind, every column must match.
-    alike = len({type(each.model) for each in problems}) == 1
+    alike = len({(type(each.model), each.model.reading) for each in problems}) == 1
     shared = list(
         dict.fromkeys(name for table in tables for name in table if alike or all(name in each for each in tables))
     )

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -70,7 +70,7 @@ class Model(ABC):
     choices: ClassVar[Mapping[str, Sequence[str]]] = {}
     """Each option's values, the default first."""
     columns: ClassVar[Sequence[str]]
-    contrasts: ClassVar[Sequence[Contrast]] = ()
+    contrasts: Sequence[Contrast] = ()
     roc_parameter: ClassVar[str | None] = None
     """The parameter that moves the observer along an ROC curve. Its false alarms are the level `absent`."""
 
@@ -79,13 +79,15 @@ class Model(ABC):
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
+            if MODELS.get(cls.name, cls).__module__.startswith("covertly.") > cls.__module__.startswith("covertly."):
+                raise InputError(f"covertly has a model called {cls.name!r}. Give {cls.__name__} another name.")
             MODELS[cls.name] = cls
 
     def __init__(self, **arguments: object) -> None:
         settings, options = {}, {name: values[0] for name, values in self.choices.items()}
         for name, value in arguments.items():
             if name in self.choices:
-                options[name] = str(value).strip().lower()
+                options[name] = columns.standard_name(value)
                 if options[name] not in self.choices[name]:
                     raise unknown(name, value, self.choices[name])
             elif name not in self.parameters:
@@ -110,7 +112,14 @@ class Model(ABC):
         return type(self)(**self.arguments | arguments)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.arguments.items())})"
+        stated = {name: value for name, value in self.arguments.items() if name not in self.options} | self.chosen
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in stated.items())})"
+
+    @property
+    def chosen(self) -> dict[str, str]:
+        """The first option, and any other that is not at its default."""
+        options = enumerate(self.options.items())
+        return {name: value for index, (name, value) in options if not index or value != self.choices[name][0]}
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and repr(other) == repr(self)
@@ -126,6 +135,16 @@ class Model(ABC):
         """Every parameter that has a value, set or by default."""
         values = {name: self.settings.get(name, parameter.default) for name, parameter in self.parameters.items()}
         return {name: value for name, value in values.items() if isinstance(value, float)}
+
+    @property
+    def ordered(self) -> bool:
+        """Whether a trial depends on the rows before it."""
+        return False
+
+    @property
+    def reading(self) -> Hashable:
+        """Whatever in the settings changes how a table is read."""
+        return None
 
     def values(self) -> dict[str, float]:
         """Every parameter's value, as predicting and simulating need."""
@@ -180,7 +199,10 @@ class Model(ABC):
         rows, participant = designs.schedule(table, trials, repeats, participants, rng)
         person = pd.factorize(participant, use_na_sentinel=False)[0]
         varying = {name: self._vary(name, sd, person.max() + 1, rng)[person] for name, sd in (spread or {}).items()}
-        outcomes = self.respond(stated.iloc[rows].reset_index(drop=True), values | varying, rng)
+        shown = stated.iloc[rows].reset_index(drop=True)
+        if self.ordered:
+            shown = self.read(designs.without(table, ["count"]).iloc[rows].assign(participant=person), responses=False)
+        outcomes = self.respond(shown, values | varying, rng)
         outcomes |= {f"true_{name}": value for name, value in varying.items()}
         stale = [name for name in table if name.startswith("true_")]
         kept = designs.without(table, ["participant", "weight", "count", *stale, *outcomes]).iloc[rows]

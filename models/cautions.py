@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, bdtrc
 
-from covertly.models.columns import listed
+from covertly.models import items
+from covertly.models.columns import listed, optional
+from covertly.models.parts import Parts
 from covertly.models.tasks import Task
 
 _FEW_TRIALS = 20
@@ -32,6 +34,28 @@ def about_design(trials: pd.DataFrame, free: Collection[str]) -> list[str]:
     return notes + _contradicted(trials, "prevalence", trials["target_location"] > 0, "of those trials had a target")
 
 
+def about_parts(parts: Parts, trials: pd.DataFrame) -> list[str]:
+    notes = []
+    for name in parts.learns:
+        column = "cue_validity" if name == "validity" else name
+        if trials[column].nunique() > 1:
+            notes.append(
+                f"The observer is taken to know when {column} changes, and to learn about each value separately. If "
+                f"the changes were not announced, give one {column} throughout."
+            )
+    if "stimulus_1" in trials:
+        for name, offsets in zip(("distractor_sd", "target_sd"), items.offsets(parts, trials), strict=True):
+            sd = optional(trials, name)
+            narrow = (sd > 0) & (sd < (parts.radian or np.inf))  # on a circle, a wide spread is no longer an SD
+            scores = (offsets[narrow] / sd[narrow, None])[~np.isnan(offsets[narrow])]
+            if len(scores) > 50 and not 0.75 < (ratio := np.sqrt(np.mean(scores**2))) < 1.33:
+                notes.append(
+                    f"The stimuli are {ratio:.2g} times as far from their mean as {name} leads the observer to "
+                    f"expect. Check {name}, target_value and signal."
+                )
+    return notes
+
+
 def _contradicted(trials: pd.DataFrame, name: str, event: pd.Series, what: str) -> list[str]:
     totals = pd.DataFrame({"all": trials["count"], "events": trials["count"] * event}).groupby(trials[name]).sum()
     stated, total, events = totals.index.to_numpy(), totals["all"].to_numpy(), totals["events"].to_numpy()
@@ -46,8 +70,7 @@ def _contradicted(trials: pd.DataFrame, name: str, event: pd.Series, what: str) 
 def about_accuracy(trials: pd.DataFrame, participant: pd.Series, task: Task) -> list[str]:
     """Name the people whose accuracy cannot pin sigma down."""
     count = trials["count"]
-    lowest, highest = task.guesses(trials["set_size"])
-    guessing = 1 / (highest - lowest + 1) + 0 * count
+    guessing = task.chance(trials["set_size"]) + 0 * count
     people = (
         pd.DataFrame(
             {

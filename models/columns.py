@@ -58,11 +58,35 @@ def refuse_misspelt(table: pd.DataFrame, known: Iterable[str]) -> None:
     known = list(known)
     for name in table.columns.difference(known):
         for meant in difflib.get_close_matches(name, known, n=1, cutoff=0.86):
-            if meant not in table and abs(len(name) - len(meant)) <= 1:
+            if meant not in table and abs(len(name) - len(meant)) <= 1 and not name.endswith("_id"):
                 raise InputError(
                     f"The table has a column {name!r} but none called {meant!r}. If they are the same, rename "
                     f"it (--column {meant}={name}). If not, give it a name that is less alike."
                 )
+
+
+def numbered(names: Iterable[str], stem: str) -> list[str]:
+    """The names such as `prior_1` and `prior_2` among a table's, in order."""
+    found = {name for name in names if re.fullmatch(rf"{stem}_\d+", name)}
+    return sorted(found, key=lambda name: int(name.removeprefix(f"{stem}_")))
+
+
+def refuse_gaps(names: list[str]) -> None:
+    stem = "".join(names[:1]).rpartition("_")[0]
+    if names != [f"{stem}_{n}" for n in range(1, len(names) + 1)]:
+        raise InputError(f"Such columns must run from {stem}_1 without a gap, but the table has {listed(names)}.")
+
+
+def optional(rows: pd.DataFrame, name: str) -> Floats:
+    """A checked column, or zeros if there is none."""
+    return rows[name].to_numpy(float) if name in rows else np.zeros(len(rows))
+
+
+def blank(table: pd.DataFrame, name: str) -> Mask:
+    raw = column(table, name)
+    if pd.api.types.is_numeric_dtype(raw):
+        return raw.isna().to_numpy()
+    return (raw.isna() | raw.astype("str").str.strip().str.lower().isin(BLANKS)).to_numpy()
 
 
 def column(table: pd.DataFrame, name: str) -> pd.Series:

@@ -1,20 +1,17 @@
 """Read what was shown on each trial of a search or cueing task, and what the observer was told."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from covertly.models import columns
-from covertly.models.columns import Floats, Integers, refuse
-from covertly.models.errors import InputError
+from covertly.models.columns import Floats, Integers, numbered, refuse
 
 MOST_ITEMS = 128
 COLUMNS = (
     *("set_size", "target_location", "target_present", "cue_location", "cue_valid", "cue_validity"),
     *("prevalence", "signal"),
 )
-_NOWHERE = {"none": 0.0, "absent": 0.0, "neutral": 0.0, "uncued": 0.0, "no cue": 0.0}
+NOWHERE = {"none": 0.0, "absent": 0.0, "neutral": 0.0, "uncued": 0.0, "no cue": 0.0}
 _NO_CUE = -1.0
 _CUE_WORDS = (
     columns.YES_NO
@@ -65,27 +62,23 @@ def read_displays(table: pd.DataFrame, may_be_absent: bool) -> pd.DataFrame:
     return place(displays)
 
 
-def as_table(trials: pd.DataFrame, may_be_absent: bool) -> pd.DataFrame:
-    """Checked trials as a trial table again, without the places that make no difference."""
-    priors, present, cued = prior_columns(trials), trials["target_location"] > 0, trials["cue_location"] > 0
+def as_table(trials: pd.DataFrame, may_be_absent: bool, places_matter: bool) -> pd.DataFrame:
+    """Checked displays as a trial table again, without the places that make no difference."""
+    priors, present, cued = numbered(trials, "prior"), trials["target_location"] > 0, trials["cue_location"] > 0
     table = trials[["set_size", *priors, *["prevalence"] * may_be_absent, "signal"]]
     if cued.any():
         stated = trials["cue_validity"].where(trials[priors].isna().all(axis=1))
         table = table.assign(cue_validity=stated, cue_valid=trials["cue_valid"].astype("Int64").where(cued & present))
-    if priors or not (may_be_absent or trials["response"].isna().any()):
+    if priors or places_matter:
         for name in ["cue", "target"][not cued.any() :]:
             if trials[f"{name}_given"].all():
                 table = table.assign(**{f"{name}_location": trials[f"{name}_location"]})
-    if may_be_absent:
-        return table.assign(target_present=present.astype(int), response=(trials["correct"] == present).astype(int))
-    return table.assign(
-        **{name: trials[name].astype("Int64") for name in ("response", "correct") if trials[name].notna().any()}
-    )
+    return table.assign(target_present=present.astype(int)) if may_be_absent else table
 
 
-def prior_columns(table: pd.DataFrame) -> list[str]:
-    names = {name for name in table.columns if re.fullmatch(r"prior_\d+", name)}
-    return sorted(names, key=lambda name: int(name.removeprefix("prior_")))
+def locations(response_is_place: bool) -> list[str]:
+    """The columns that name a place."""
+    return ["target_location", "cue_location", *["response"] * response_is_place]
 
 
 def place(displays: pd.DataFrame, rng: np.random.Generator | None = None) -> pd.DataFrame:
@@ -110,7 +103,7 @@ def stated_priors(displays: pd.DataFrame) -> Floats:
     size, cue = displays["set_size"].to_numpy()[:, None], displays["cue_location"].to_numpy()[:, None]
     places = np.arange(1, size.max() + 1)
     uncued = (places <= size) & (places != cue)
-    given = displays[prior_columns(displays)].to_numpy(float)[:, : len(places)]
+    given = displays[numbered(displays, "prior")].to_numpy(float)[:, : len(places)]
     weights = np.zeros(uncued.shape)
     weights[:, : given.shape[1]] = np.nan_to_num(given)
     weights *= uncued
@@ -119,9 +112,7 @@ def stated_priors(displays: pd.DataFrame) -> Floats:
 
 
 def _read_priors(table: pd.DataFrame, size: Floats) -> Floats:
-    names = prior_columns(table)
-    if names != [f"prior_{n}" for n in range(1, len(names) + 1)]:
-        raise InputError(f"Prior columns must run from prior_1 without a gap, but the table has {', '.join(names)}.")
+    columns.refuse_gaps(names := numbered(table, "prior"))
     priors = np.reshape([columns.shares(table, name) for name in names], (len(names), len(table))).T
     used = ~np.isnan(priors).all(axis=1)
     for n, name in enumerate(names, 1):
@@ -149,7 +140,7 @@ def _read_target(table: pd.DataFrame, size: Floats, may_be_absent: bool) -> tupl
         needs = "needs a column 'target_present' (1 or 0) or 'target_location' (0 for absent)"
         raise columns.missing(table, needs, "target_present")
     allowed = "a place from 1 to set_size, or 0 or empty for no target"
-    target = columns.numbers(table, "target_location", columns.whole(0, size), allowed, words=_NOWHERE)
+    target = columns.numbers(table, "target_location", columns.whole(0, size), allowed, words=NOWHERE)
     if "target_present" not in table:
         _refuse_two_kinds_of_none(table, "target_location", target, size, "target")
         stated = (target > 0).astype(float)
@@ -160,7 +151,7 @@ def _read_target(table: pd.DataFrame, size: Floats, may_be_absent: bool) -> tupl
 
 def _refuse_two_kinds_of_none(table: pd.DataFrame, name: str, places: Floats, size: Floats, thing: str) -> None:
     if _may_count_from_0(places, size):
-        written = columns.numbers(table, name, np.isfinite, "a place", words=dict.fromkeys(_NOWHERE, np.nan))
+        written = columns.numbers(table, name, np.isfinite, "a place", words=dict.fromkeys(NOWHERE, np.nan))
         allowed = f"other rows say 'no {thing}' in another way and none has the last place. Count from 1"
         refuse(table, (written == 0) & np.isnan(written).any(), name, allowed, _shift(name))
 
@@ -188,7 +179,7 @@ def _read_cue(
     validity = columns.shares(table, "cue_validity")
     valid, neutral = _read_cue_valid(table)
     allowed = "a place from 1 to set_size, or 0 or empty for no cue"
-    cue = columns.numbers(table, "cue_location", columns.whole(0, size), allowed, words=_NOWHERE)
+    cue = columns.numbers(table, "cue_location", columns.whole(0, size), allowed, words=NOWHERE)
     has_priors = ~np.isnan(priors).all(axis=1)
     refuse(table, has_priors & ~np.isnan(validity), "cue_validity", "the row has prior_1… too. Give one or the other")
 

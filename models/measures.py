@@ -8,15 +8,14 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from covertly.models import encodings
-from covertly.models.columns import Floats, Integers, distinct
+from covertly.models import encodings, items
+from covertly.models.columns import Floats, Integers, distinct, numbered
 from covertly.models.designs import all_displays
-from covertly.models.displays import prior_columns
 from covertly.models.errors import InputError
 from covertly.models.likelihood import Values
 
 Chances = Callable[[Values], Floats]
-"""From the parameters that vary, by condition, to displays by answers. The first is yes, or the target's place."""
+"""From the parameters that vary, by condition, to the chance that each display is answered rightly."""
 
 Prepare = Callable[[pd.DataFrame, Integers, Values], Chances]
 """From some displays, the condition of each, and the parameters that do not vary."""
@@ -31,25 +30,46 @@ def performance(prepare: Prepare, rows: pd.DataFrame, values: Values, detection:
     return labels.assign(**{name: rate for name, rate in rates.items() if not np.isnan(rate).all()})
 
 
-def threshold(prepare: Prepare, rows: pd.DataFrame, values: Values, detection: bool, goal: float) -> pd.DataFrame:
+def scale_free(rows: pd.DataFrame, radian: float | None) -> bool:
+    """Whether a larger signal is the same as less noise."""
+    return not radian and not set(items.SPREADS) & set(rows)
+
+
+def threshold(
+    prepare: Prepare, rows: pd.DataFrame, values: Values, detection: bool, goal: float, radian: float | None
+) -> pd.DataFrame:
     if not 0 < goal < 1:
         raise InputError(f"proportion_correct is {goal!r}, but must be between 0 and 1.")
     conditions, labels = _conditions(rows.assign(signal=1.0), detection)
-    return labels.drop(columns="signal").assign(threshold=thresholds(prepare, conditions, values, detection, goal))
+    found = thresholds(prepare, conditions, values, detection, goal, radian)
+    return labels.drop(columns="signal").assign(threshold=found)
 
 
 def thresholds(
-    prepare: Prepare, conditions: pd.DataFrame, values: Values, detection: bool, goal: float, halvings: int = 32
+    prepare: Prepare,
+    conditions: pd.DataFrame,
+    values: Values,
+    detection: bool,
+    goal: float,
+    radian: float | None = None,
+    halvings: int = 12,
 ) -> Floats:
-    """By bisection on log d′. A value may be an array with an entry for each condition."""
-    bare = {**values, "capacity": 0.0, "sigma": np.ones(len(conditions))}
-    rates = _rates(prepare, conditions.assign(signal=1.0), bare, detection)
-    low, high = (np.full(len(conditions), end) for end in _LOG_D_PRIMES)
+    """By bisection on log d′, and then a straight line. A value may be an array with an entry for each condition."""
+    noise = np.exp(encodings.log_noise(np, values, encodings.facts(conditions)))
+    if scale_free(conditions, radian):
+        rates = _rates(prepare, conditions.assign(signal=1.0), {**values, "sigma": noise}, detection)
+
+    def surplus(log_d_prime: Floats) -> Floats:
+        signal = np.minimum(noise * np.exp(log_d_prime), np.pi * (radian or np.inf))
+        if scale_free(conditions, radian):
+            return rates(sigma=values["sigma"] / signal)["proportion_correct"] - goal
+        return _rates(prepare, conditions.assign(signal=signal), values, detection)()["proportion_correct"] - goal
+
+    low, high = (np.array([np.full(len(conditions), end), np.nan * noise]) for end in _LOG_D_PRIMES)
     for _ in range(halvings):
-        middle = (low + high) / 2
-        low, high = np.where(rates(sigma=np.exp(-middle))["proportion_correct"] >= goal, [low, middle], [middle, high])
-    log_noise = encodings.log_noise(np, values, np.log(conditions["set_size"].to_numpy()))
-    return np.where((low > _LOG_D_PRIMES[0]) & (high < _LOG_D_PRIMES[1]), np.exp((low + high) / 2 + log_noise), np.nan)
+        middle = np.array([at := (low[0] + high[0]) / 2, surplus(at)])
+        low, high = np.where(middle[1] >= 0, [low, middle], [middle, high])
+    return noise * np.exp(low[0] - low[1] * (high[0] - low[0]) / (high[1] - low[1]))
 
 
 def roc(prepare: Prepare, rows: pd.DataFrame, values: Values) -> pd.DataFrame:
@@ -89,18 +109,22 @@ def auc(curves: pd.DataFrame) -> pd.DataFrame:
 
 def _conditions(rows: pd.DataFrame, detection: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     """One row of each condition, in order of appearance, and the columns that describe it."""
-    priors, cued = prior_columns(rows), bool(rows["cue_location"].any())
-    names = ["set_size", *["cue_validity"] * cued, *["cue_location"] * (cued and bool(priors)), *priors]
-    names += [*["prevalence"] * detection, "signal"]
+    priors, cued = numbered(rows, "prior"), bool(rows["cue_location"].any())
+    names = ["set_size", *["cue_validity"] * cued, *["cue_location"] * (cued and _placed(rows)), *priors]
+    names += [*["prevalence"] * detection, *items.described(rows), "signal"]
     conditions = rows.iloc[np.sort(distinct(*(rows[name] for name in names))[1])].reset_index(drop=True)
     return conditions, conditions[names]
+
+
+def _placed(rows: pd.DataFrame) -> bool:
+    return "prior_1" in rows or items.uneven(rows)
 
 
 def _rates(
     prepare: Prepare, conditions: pd.DataFrame, values: Values, detection: bool
 ) -> Callable[..., dict[str, Floats]]:
     """A function that gives each condition's rates, and takes new arrays for any values that are arrays."""
-    condition, displays, weight = all_displays(conditions, one_invalid_place=not prior_columns(conditions))
+    condition, displays, weight = all_displays(conditions, one_invalid_place=not _placed(conditions))
     varying = {name: value for name, value in values.items() if not isinstance(value, float)}
     chances = prepare(displays, condition, {name: value for name, value in values.items() if name not in varying})
     present, valid = displays["target_location"].to_numpy() > 0, displays["cue_valid"].to_numpy()
@@ -113,11 +137,11 @@ def _rates(
             return np.bincount(condition, weights * rate) / np.bincount(condition, weights)
 
     def rates(**changes: Floats) -> dict[str, Floats]:
-        first = chances(varying | changes)[:, 0]
-        found = {"proportion_correct": mean(np.where(present, first, 1 - first), True)}
+        right = chances(varying | changes)
+        found = {"proportion_correct": mean(right, True)}
         if detection:
-            found |= {"hit_rate": mean(first, present), "false_alarm_rate": mean(first, ~present)}
-        found |= {"valid": mean(first, valid), "invalid": mean(first, invalid)}
+            found |= {"hit_rate": mean(right, present), "false_alarm_rate": mean(1 - right, ~present)}
+        found |= {"valid": mean(right, valid), "invalid": mean(right, invalid)}
         return found | {"cueing_effect": found["valid"] - found["invalid"]}
 
     return rates

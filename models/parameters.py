@@ -28,6 +28,11 @@ class Link:
     forward: Callable[[Any, Any], Any]
     inverse: Callable[[Any, Any], Any]
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """The three common links are known by their identity, which must survive the trip to a worker."""
+        shared = [name for name in ("IDENTITY", "LOG", "LOGIT") if globals()[name] is self]
+        return shared[0] if shared else super().__reduce_ex__(protocol)
+
 
 IDENTITY = Link("natural", "Normal", (-math.inf, math.inf), lambda _, value: value, lambda _, value: value)
 LOG = Link("log", "LogNormal", (0, math.inf), lambda xp, value: xp.log(value), lambda xp, value: xp.exp(value))
@@ -101,6 +106,22 @@ class Parameter:
     limits: tuple[float, float]
     """The least and greatest values at which it can be fixed."""
     priors: Priors
+
+    @classmethod
+    def positive(cls, name: str, meaning: str, default: float, width: float = 0.75) -> "Parameter":
+        """One above 0. Its prior is log-normal about `default`, with `width` as the SD of the log."""
+        if not 0 < default < math.inf or not 0 < width < math.inf:
+            raise InputError(f"The default and width of {name} must be above 0.")
+        priors = Priors(math.log(default), width, effect=width / 2, spread=width / 2)
+        return cls(name, meaning, LOG, float(default), (default / 1000, default * 1000), priors)
+
+    @classmethod
+    def real(cls, name: str, meaning: str, default: float, width: float = 1.0) -> "Parameter":
+        """One of either sign. Its prior is normal about `default`, with `width` as the SD."""
+        if not math.isfinite(default) or not 0 < width < math.inf:
+            raise InputError(f"The default of {name} must be a number, and its width above 0.")
+        priors = Priors(default, width, effect=width / 2, spread=width / 2)
+        return cls(name, meaning, IDENTITY, float(default), (default - 1000 * width, default + 1000 * width), priors)
 
     def prior(self, shift: float = 0.0) -> Prior:
         """The default prior, moved along the link scale."""

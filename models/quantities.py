@@ -7,8 +7,7 @@ import pandas as pd
 
 from covertly.models import encodings, measures
 from covertly.models.base import Derived
-from covertly.models.columns import Floats
-from covertly.models.displays import prior_columns
+from covertly.models.columns import Floats, numbered
 from covertly.models.likelihood import Values
 
 THRESHOLD_ACCURACY = 0.75
@@ -21,22 +20,26 @@ def derived(
     stated = trials.assign(signal=trials["signal"].abs())
     varying = [
         name
-        for name in ["set_size", "cue_validity", "prevalence", *prior_columns(trials)]
-        if stated[name].nunique(dropna=False) > 1
+        for name in [
+            "set_size",
+            "cue_validity",
+            "prevalence",
+            "payoff_ratio",
+            "reliability",
+            *numbered(trials, "prior"),
+        ]
+        if name in stated and stated[name].nunique(dropna=False) > 1
     ]
-    by_size = ["set_size"] * ("set_size" in varying and fixed.get("capacity") != 0)
+    seen = [name for name in varying if name == "reliability" or (name == "set_size" and fixed.get("capacity") != 0)]
+    seen += ["signal"] * (stated["signal"].nunique() > 1)
     return [
-        Derived(
-            "d_prime", ("sigma", "capacity"), stated[by_size + ["signal"] * (stated["signal"].nunique() > 1)], _d_prime
-        ),
+        Derived("d_prime", ("sigma", "capacity", "reliability_power"), stated[seen], _d_prime),
         Derived("threshold", names, stated[varying], partial(_threshold, prepare, detection)),
     ]
 
 
 def _d_prime(values: Values, rows: pd.DataFrame) -> Floats:
-    return rows["signal"].abs().to_numpy() / np.exp(
-        encodings.log_noise(np, values, np.log(rows["set_size"].to_numpy()))
-    )
+    return rows["signal"].abs().to_numpy() / np.exp(encodings.log_noise(np, values, encodings.facts(rows)))
 
 
 def _threshold(prepare: measures.Prepare, detection: bool, values: Values, rows: pd.DataFrame) -> Floats:
@@ -46,4 +49,4 @@ def _threshold(prepare: measures.Prepare, detection: bool, values: Values, rows:
         for name, value in values.items()
     }
     conditions = rows.iloc[np.broadcast_to(np.arange(len(rows)), shape).ravel()]
-    return measures.thresholds(prepare, conditions, flat, detection, THRESHOLD_ACCURACY, halvings=16).reshape(shape)
+    return measures.thresholds(prepare, conditions, flat, detection, THRESHOLD_ACCURACY, halvings=9).reshape(shape)

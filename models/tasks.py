@@ -1,18 +1,17 @@
-"""What the observer is asked, and the rules by which it answers."""
+"""What the observer is asked, how its answers are written, and which of them are right."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 
-from covertly.inference import observer, points, rules
-from covertly.inference.answers import REFERENCE, UNUSED
-from covertly.inference.kernel import Kernel
-from covertly.inference.tables import Table
 from covertly.models import columns
-from covertly.models.columns import Floats, Integers, refuse
+from covertly.models.columns import Floats, Integers, Mask, refuse
+from covertly.models.errors import InputError
 from covertly.models.parameters import IDENTITY, LOGIT, Parameter, Priors
 
 # Without a ceiling, "perfect vision, but guesses half the time" would explain any mediocre score.
@@ -34,24 +33,32 @@ CRITERION = Parameter(
     limits=(-500, 500),
     priors=Priors(centre=0.0, width=1.0, effect=0.5, spread=0.4),
 )
+MOST_RATINGS = 10
 
 
-class Rule(NamedTuple):
-    """A decision rule twice over: integrated over the noise, and applied to one trial's log posterior."""
-
-    kernel: Kernel
-    decide: Callable[[Any, Any, Mapping[str, Any]], Any]
-
-
+@dataclass(frozen=True)
 class Task(ABC):
-    """A cell's answers are numbered from 0, which is the answer that `measure` counts."""
+    """A cell's answers are numbered from 0, in falling order of the height that they need."""
 
-    may_be_absent: ClassVar[bool]
-    measure: ClassVar[str]
-    parameters: ClassVar[tuple[Parameter, ...]]
-    rules: ClassVar[Mapping[str, Rule]]
+    may_be_absent: ClassVar[bool] = True
+    choice: ClassVar[Literal["none", "place", "interval", "identity"]] = "none"
+    variant: ClassVar[str] = ""
+    """In a choice between two, the column that has the right answer."""
 
-    def read_responses(self, table: pd.DataFrame, displays: pd.DataFrame) -> dict[str, Floats]:
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        return CRITERION, LAPSE
+
+    @property
+    def measure(self) -> str:
+        """The one of `measures` in which cueing effects are stated."""
+        return "proportion correct"
+
+    def read(self, table: pd.DataFrame, displays: pd.DataFrame) -> dict[str, Any]:
+        """Anything more that the task needs to know about the displays."""
+        return {}
+
+    def read_responses(self, table: pd.DataFrame, displays: pd.DataFrame) -> dict[str, Any]:
         """`correct` is NaN for an unanswered trial. `response` is also NaN if only `correct` is known."""
         if "response" not in table and "correct" not in table:
             raise columns.missing(table, "needs a column 'response' or 'correct'", "response")
@@ -69,111 +76,257 @@ class Task(ABC):
             "response and the target say the opposite",
             "Check what the codes of each column stand for, and whether keys were swapped for some participants.",
         )
-        refuse(table, answered & ~scored & np.isnan(correct), "target_location", "it is needed to score response")
+        needed = self.variant or "target_location"
+        refuse(table, answered & ~scored & np.isnan(correct), needed, "it is needed to score response")
         return {
             "response": response,
             "correct": np.where(scored, response == right, np.where(answered, correct, np.nan)),
         }
+
+    def describe(self, trials: pd.DataFrame) -> dict[str, Any]:
+        """The answers as columns of a trial table."""
+        return {name: trials[name].astype("Int64") for name in ("response", "correct") if trials[name].notna().any()}
+
+    def score(self, response: np.ndarray, displays: pd.DataFrame) -> Mask:
+        return response == self.right_answer(displays)
+
+    def chance(self, set_size: Any) -> Any:
+        """How often a guess is right."""
+        lowest, highest = self.guesses(set_size)
+        return 1 / (highest - lowest + 1)
+
+    def thresholds(self, criterion: Any, values: Mapping[str, Any]) -> list[Any]:
+        """From highest to lowest."""
+        return [criterion]
+
+    def guess_shares(self, sizes: Integers, target: int, errors_pooled: bool, groups: int) -> Sequence[float]:
+        """Each answer's share of guesses. `sizes` counts the items of each group, and `target` is a group or -1."""
+        lowest, highest = self.guesses(sizes.sum())
+        return [1 / (highest - lowest + 1)] * (highest - lowest + 1)
+
+    def errors_pooled(self, trials: pd.DataFrame) -> Mask:
+        """Whether a row would say only that an answer was wrong, and not which it was."""
+        return np.zeros(len(trials), bool)
+
+    def measures(self, displays: pd.DataFrame, answers: int) -> dict[str, Mask]:
+        """For predictive checks: which answers count towards each proportion, for each display."""
+        return {self.measure: self.right(displays, answers)}
 
     @abstractmethod
     def _read_response(self, table: pd.DataFrame, displays: pd.DataFrame) -> Floats: ...
 
     @abstractmethod
     def right_answer(self, displays: pd.DataFrame) -> Floats:
-        """NaN where the table does not say."""
+        """As a response. NaN where the table does not say."""
+
+    @abstractmethod
+    def right(self, displays: pd.DataFrame, answers: int) -> Mask:
+        """Displays by answers."""
 
     @abstractmethod
     def guesses(self, set_size: Any) -> tuple[Any, Any]:
         """The lowest and highest response."""
 
     @abstractmethod
-    def table(self, layout: Floats, cue: float, log_ratio: float) -> Table: ...
-
-    @abstractmethod
-    def point(
-        self, log_d_prime: Any, log_ratio: Any, cue_log_odds: Any, values: Mapping[str, Any], facts: Mapping[str, Any]
-    ) -> list[Any]: ...
-
-    @abstractmethod
-    def answers(self, sizes: Floats, target: int, errors_pooled: bool) -> tuple[list[int], list[float]]:
-        """Each answer's output of the kernel, and the share of guesses that give it.
-
-        `sizes` counts the items of each group, and `target` is the target's group, or -1.
-        """
+    def response(self, place: Any, passed: Any) -> Any:
+        """From the best place, and how many of the thresholds the height passed."""
 
     @abstractmethod
     def answer_given(self, trials: pd.DataFrame, response_group: Integers) -> Integers: ...
 
-    def errors_pooled(self, trials: pd.DataFrame) -> columns.Mask:
-        """Whether a row would say only that an answer was wrong, and not which it was."""
-        return np.zeros(len(trials), bool)
-
     @abstractmethod
-    def predictions(self, displays: pd.DataFrame, chances: Floats, groups: Integers) -> dict[str, Floats]:
+    def predictions(self, displays: pd.DataFrame, chances: Floats, groups: Integers) -> dict[str, Any]:
         """The columns of `predict`, from each row's answers and the group of each of its places."""
 
 
+def _present(displays: pd.DataFrame) -> Mask:
+    return displays["target_location"].to_numpy() > 0
+
+
 class Detection(Task):
-    may_be_absent = True
-    measure = "proportion yes"
-    parameters = (CRITERION, LAPSE)
-    rules: ClassVar = {
-        "optimal": Rule(
-            rules.OPTIMAL_DETECTION,
-            lambda xp, posterior, values: observer.log_odds_present(xp, posterior) > values["criterion"],
-        ),
-        "map": Rule(
-            rules.MAP_DETECTION,
-            lambda xp, posterior, values: observer.log_odds_best_display(xp, posterior) > values["criterion"],
-        ),
-    }
+    @property
+    def measure(self) -> str:
+        return "proportion yes"
 
     def _read_response(self, table: pd.DataFrame, displays: pd.DataFrame) -> Floats:
         allowed = "1 (yes) or 0 (no), or empty for no answer"
         words = columns.YES_NO | {"present": 1, "absent": 0}
         return columns.numbers(table, "response", columns.whole(0, 1), allowed, words=words)
 
+    def describe(self, trials: pd.DataFrame) -> dict[str, Any]:
+        return {"response": (trials["correct"] == _present(trials)).astype(int)}
+
     def right_answer(self, displays: pd.DataFrame) -> Floats:
-        return 1.0 * (displays["target_location"].to_numpy() > 0)
+        return _present(displays).astype(float)
+
+    def right(self, displays: pd.DataFrame, answers: int) -> Mask:
+        return _present(displays)[:, None] == [True, False]
+
+    def measures(self, displays: pd.DataFrame, answers: int) -> dict[str, Mask]:
+        return {self.measure: np.array([True, False])}
 
     def guesses(self, set_size: Any) -> tuple[Any, Any]:
         return 0, 1
 
-    def table(self, layout: Floats, cue: float, log_ratio: float) -> Table:
-        return points.detection_table(layout, cue, log_ratio)
-
-    def point(
-        self, log_d_prime: Any, log_ratio: Any, cue_log_odds: Any, values: Mapping[str, Any], facts: Mapping[str, Any]
-    ) -> list[Any]:
-        threshold = values["criterion"] - facts["log_odds_present"]
-        return points.detection_point(log_d_prime, log_ratio, cue_log_odds, threshold)
-
-    def answers(self, sizes: Floats, target: int, errors_pooled: bool) -> tuple[list[int], list[float]]:
-        return [target + 1, REFERENCE], [0.5, 0.5]
+    def response(self, place: Any, passed: Any) -> Any:
+        return passed
 
     def answer_given(self, trials: pd.DataFrame, response_group: Integers) -> Integers:
         return (trials["correct"].to_numpy() != self.right_answer(trials)).astype(np.int64)
 
-    def predictions(self, displays: pd.DataFrame, chances: Floats, groups: Integers) -> dict[str, Floats]:
+    def predictions(self, displays: pd.DataFrame, chances: Floats, groups: Integers) -> dict[str, Any]:
         return {"p_yes": chances[:, 0]}
 
 
-_MOST_PROBABLE_PLACE = Rule(rules.LOCALISATION, lambda xp, posterior, _: observer.most_probable_place(xp, posterior))
+@dataclass(frozen=True)
+class Rating(Task):
+    """Ratings run from 1, for sure that there was no target. Those above the middle count as yes."""
+
+    levels: int = MOST_RATINGS
+
+    @property
+    def _last_no(self) -> int:
+        return math.ceil(self.levels / 2)
+
+    @property
+    def _ratings(self) -> Integers:
+        return np.arange(self.levels, 0, -1)
+
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        meaning = "distance between the criteria on either side of rating {}"
+        gaps = [Parameter.positive(f"gap_{n}", meaning.format(n), 0.75, width=0.75) for n in range(2, self.levels)]
+        return *super().parameters, *gaps
+
+    @property
+    def measure(self) -> str:
+        return f"rated {self._last_no + 1} or more"
+
+    def _read_response(self, table: pd.DataFrame, displays: pd.DataFrame) -> Floats:
+        allowed = f"a rating from 1 (sure that there was no target) to {self.levels} (levels), or empty for no answer"
+        return columns.numbers(table, "response", columns.whole(1, self.levels), allowed)
+
+    def read_responses(self, table: pd.DataFrame, displays: pd.DataFrame) -> dict[str, Any]:
+        if "response" not in table:
+            raise columns.missing(table, "needs a column 'response' with the ratings", "response")
+        response = self._read_response(table, displays)
+        return {"response": response, "correct": np.where(np.isnan(response), np.nan, self.score(response, displays))}
+
+    def describe(self, trials: pd.DataFrame) -> dict[str, Any]:
+        return {"response": trials["response"].astype("Int64")}
+
+    def score(self, response: np.ndarray, displays: pd.DataFrame) -> Mask:
+        return (response > self._last_no) == _present(displays)
+
+    def chance(self, set_size: Any) -> Any:
+        return 0.5
+
+    def right_answer(self, displays: pd.DataFrame) -> Floats:
+        return np.where(_present(displays), self.levels, 1.0)
+
+    def right(self, displays: pd.DataFrame, answers: int) -> Mask:
+        return _present(displays)[:, None] == (self._ratings > self._last_no)
+
+    def measures(self, displays: pd.DataFrame, answers: int) -> dict[str, Mask]:
+        return {f"rated {n} or more": self._ratings >= n for n in range(2, self.levels + 1)}
+
+    def thresholds(self, criterion: Any, values: Mapping[str, Any]) -> list[Any]:
+        found = [criterion]
+        for rating in range(self._last_no + 1, self.levels):
+            found.insert(0, found[0] + values[f"gap_{rating}"])
+        for rating in range(self._last_no, 1, -1):
+            found.append(found[-1] - values[f"gap_{rating}"])
+        return found
+
+    def guesses(self, set_size: Any) -> tuple[Any, Any]:
+        return 1, self.levels
+
+    def response(self, place: Any, passed: Any) -> Any:
+        return 1 + passed
+
+    def answer_given(self, trials: pd.DataFrame, response_group: Integers) -> Integers:
+        return self.levels - trials["response"].to_numpy(np.int64)
+
+    def predictions(self, displays: pd.DataFrame, chances: Floats, groups: Integers) -> dict[str, Any]:
+        yes = chances[:, self._ratings > self._last_no].sum(axis=1)
+        return {"p_yes": yes} | {f"p_{n}": p for n, p in enumerate(chances.T[::-1], 1)}
+
+
+class TwoChoice(Task):
+    """Which of two *variants* of the display was it? One that the table leaves open is taken to be the first."""
+
+    may_be_absent = False
+
+    def read(self, table: pd.DataFrame, displays: pd.DataFrame) -> dict[str, Any]:
+        name = self.variant
+        variant = columns.numbers(table, name, columns.whole(1, 2), "1 or 2", may_be_empty=name not in table)
+        return {"variant": np.nan_to_num(variant, nan=1).astype(np.int64), "variant_given": ~np.isnan(variant)}
+
+    def _read_response(self, table: pd.DataFrame, displays: pd.DataFrame) -> Floats:
+        return columns.numbers(table, "response", columns.whole(1, 2), "1 or 2, or empty for no answer")
+
+    def read_responses(self, table: pd.DataFrame, displays: pd.DataFrame) -> dict[str, Any]:
+        found = super().read_responses(table, displays)
+        implied = np.where(found["correct"] == 1, found["response"], 3 - found["response"])
+        return found | {
+            "variant": np.where(np.isnan(implied), displays["variant"], implied).astype(np.int64),
+            "variant_given": displays["variant_given"] | ~np.isnan(implied),
+        }
+
+    def describe(self, trials: pd.DataFrame) -> dict[str, Any]:
+        stated = {self.variant: trials["variant"]} if trials["variant_given"].all() else {}
+        return stated | {"correct": trials["correct"].astype("Int64")}
+
+    def right_answer(self, displays: pd.DataFrame) -> Floats:
+        return np.where(displays["variant_given"], displays["variant"], np.nan)
+
+    def right(self, displays: pd.DataFrame, answers: int) -> Mask:
+        return displays["variant"].to_numpy()[:, None] == [1, 2]
+
+    def measures(self, displays: pd.DataFrame, answers: int) -> dict[str, Mask]:
+        bias = {"proportion answered 1": np.array([True, False])} if displays["variant_given"].all() else {}
+        return super().measures(displays, answers) | bias
+
+    def guesses(self, set_size: Any) -> tuple[Any, Any]:
+        return 1, 2
+
+    def response(self, place: Any, passed: Any) -> Any:
+        return 2 - passed
+
+    def answer_given(self, trials: pd.DataFrame, response_group: Integers) -> Integers:
+        return ((trials["correct"] == 1) != (trials["variant"] == 1)).to_numpy(np.int64)
+
+    def predictions(self, displays: pd.DataFrame, chances: Floats, groups: Integers) -> dict[str, Any]:
+        correct = chances[self.right(displays, 2)]
+        assumed = {self.variant: displays["variant"].to_numpy()}
+        return assumed | {"p_correct": correct, "p_1": chances[:, 0], "p_2": chances[:, 1]}
+
+
+class IntervalChoice(TwoChoice):
+    choice = "interval"
+    variant = "target_interval"
+
+
+class IdentityChoice(TwoChoice):
+    choice = "identity"
+    variant = "target_identity"
 
 
 class Localising(Task):
     """The answers are the target's place, then a distractor of each group."""
 
     may_be_absent = False
-    measure = "proportion correct"
-    parameters = (LAPSE,)
-    rules: ClassVar = {"optimal": _MOST_PROBABLE_PLACE, "map": _MOST_PROBABLE_PLACE}
+    choice = "place"
+
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        return (LAPSE,)
 
     def _read_response(self, table: pd.DataFrame, displays: pd.DataFrame) -> Floats:
         allowed = "a place from 1 to set_size (places count from 1), or empty for no answer"
         return columns.numbers(table, "response", columns.whole(1, displays["set_size"].to_numpy()), allowed)
 
-    def read_responses(self, table: pd.DataFrame, displays: pd.DataFrame) -> dict[str, Floats]:
+    def read_responses(self, table: pd.DataFrame, displays: pd.DataFrame) -> dict[str, Any]:
         responses = super().read_responses(table, displays)
         alone = displays["set_size"].to_numpy() == 1
         refuse(table, alone & (responses["correct"] == 0), "correct", "the only place cannot be the wrong one")
@@ -183,27 +336,27 @@ class Localising(Task):
         known = displays["target_given"] | (displays["cue_given"] & displays["cue_valid"]) | (displays["set_size"] == 1)
         return np.where(known, displays["target_location"], np.nan)
 
+    def right(self, displays: pd.DataFrame, answers: int) -> Mask:
+        return np.where(_present(displays), 0, answers - 1)[:, None] == np.arange(answers)
+
     def guesses(self, set_size: Any) -> tuple[Any, Any]:
         return 1, set_size
 
-    def table(self, layout: Floats, cue: float, log_ratio: float) -> Table:
-        return points.localisation_table(layout, cue, log_ratio)
+    def thresholds(self, criterion: Any, values: Mapping[str, Any]) -> list[Any]:
+        return []
 
-    def point(
-        self, log_d_prime: Any, log_ratio: Any, cue_log_odds: Any, values: Mapping[str, Any], facts: Mapping[str, Any]
-    ) -> list[Any]:
-        return points.localisation_point(log_d_prime, log_ratio, cue_log_odds - facts["chance"])
+    def response(self, place: Any, passed: Any) -> Any:
+        return place
 
-    def answers(self, sizes: Floats, target: int, errors_pooled: bool) -> tuple[list[int], list[float]]:
-        groups, items = len(sizes), sizes.sum()
-        first = target * (groups + 2)
+    def guess_shares(self, sizes: Integers, target: int, errors_pooled: bool, groups: int) -> Sequence[float]:
+        distractors = np.zeros(groups)
+        distractors[: len(sizes)] = sizes - (np.arange(len(sizes)) == target)
         if errors_pooled:
-            return [first + groups, first + groups + 1], [1 / items, 1 - 1 / items]
-        distractors = sizes - (np.arange(groups) == target)
-        outputs = [first + group if count else UNUSED for group, count in enumerate(distractors)]
-        return [first + groups, *outputs], [1 / items, *distractors / items]
+            distractors = distractors.sum() * (np.arange(groups) == 0)
+        places = np.r_[target >= 0, distractors, [1] * self.may_be_absent]
+        return list(places / places.sum())
 
-    def errors_pooled(self, trials: pd.DataFrame) -> columns.Mask:
+    def errors_pooled(self, trials: pd.DataFrame) -> Mask:
         if "response" not in trials:
             return super().errors_pooled(trials)
         return (trials["response"].isna() | ~trials["cue_given"]).to_numpy()
@@ -211,13 +364,53 @@ class Localising(Task):
     def answer_given(self, trials: pd.DataFrame, response_group: Integers) -> Integers:
         return np.where(trials["correct"] == 1, 0, np.where(self.errors_pooled(trials), 1, 1 + response_group))
 
-    def predictions(self, displays: pd.DataFrame, chances: Floats, groups: Integers) -> dict[str, Floats]:
-        rows, target = np.arange(len(displays)), displays["target_location"].to_numpy() - 1
-        distractor = groups >= 0
-        distractor[rows, target] = False
-        sharing = np.zeros(chances.shape)
-        np.add.at(sharing, (rows[:, None], groups + 1), distractor)
-        by_place = np.where(distractor, np.take_along_axis(chances / np.maximum(sharing, 1), groups + 1, axis=1), 0.0)
-        by_place[rows, target] = chances[:, 0]
+    def predictions(self, displays: pd.DataFrame, chances: Floats, groups: Integers) -> dict[str, Any]:
+        is_target = displays["target_location"].to_numpy()[:, None] == np.arange(1, groups.shape[1] + 1)
+        distractor, sharing = (groups >= 0) & ~is_target, np.zeros(chances.shape)
+        np.add.at(sharing, (np.arange(len(displays))[:, None], groups + 1), distractor)
+        each = np.take_along_axis(chances / np.maximum(sharing, 1), groups + 1, axis=1)
+        by_place = np.where(is_target, chances[:, :1], distractor * each)
         used = {name: displays[name].to_numpy() for name in ("cue_location", "target_location") if displays[name].any()}
-        return used | {"p_correct": chances[:, 0]} | {f"p_{n}": p for n, p in enumerate(by_place.T, 1)}
+        absent = {"p_0": chances[:, -1]} if self.may_be_absent else {}
+        correct = {"p_correct": chances[self.right(displays, chances.shape[1])]}
+        return used | correct | absent | {f"p_{n}": p for n, p in enumerate(by_place.T, 1)}
+
+
+class LocalisingIfPresent(Localising):
+    """The last answer is "absent", which is response 0."""
+
+    may_be_absent = True
+
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        return CRITERION, LAPSE
+
+    def _read_response(self, table: pd.DataFrame, displays: pd.DataFrame) -> Floats:
+        allowed = "a place from 1 to set_size, 0 for absent, or empty for no answer"
+        size = displays["set_size"].to_numpy()
+        return columns.numbers(table, "response", columns.whole(0, size), allowed, words={"absent": 0})
+
+    def read_responses(self, table: pd.DataFrame, displays: pd.DataFrame) -> dict[str, Any]:
+        if "response" not in table:
+            raise columns.missing(table, "needs a column 'response' with the place chosen, or 0", "response")
+        refuse(table, np.isnan(self.right_answer(displays)), "target_location", "it is needed to score response")
+        refuse(table, ~displays["cue_given"].to_numpy(), "cue_location", "it is needed to tell what response means")
+        found = Task.read_responses(self, table, displays)
+        if np.isnan(found["response"]).all():
+            raise InputError("The column 'response' is empty. It needs the place chosen, or 0 for absent.")
+        return found
+
+    def measures(self, displays: pd.DataFrame, answers: int) -> dict[str, Mask]:
+        return super().measures(displays, answers) | {"proportion answered absent": np.arange(answers) == answers - 1}
+
+    def guesses(self, set_size: Any) -> tuple[Any, Any]:
+        return 0, set_size
+
+    def thresholds(self, criterion: Any, values: Mapping[str, Any]) -> list[Any]:
+        return [criterion]
+
+    def response(self, place: Any, passed: Any) -> Any:
+        return place * passed
+
+    def answer_given(self, trials: pd.DataFrame, response_group: Integers) -> Integers:
+        return np.where(trials["response"] == 0, -1, super().answer_given(trials, response_group))
