@@ -3,13 +3,16 @@ BIN := .venv/bin
 UV := $(shell command -v uv || echo .tools/bin/uv)
 export UV_COMPILE_BYTECODE := 1
 
-.PHONY: demo test check benchmark
+.PHONY: demo test studies check benchmark
 
 demo: .venv/has-graphs
 	$(BIN)/covertly demo --out out/demo
 
 test: .venv/has-dev
 	$(BIN)/pytest -n 2 --dist loadfile
+
+studies: .venv/has-dev
+	$(BIN)/pytest -n 2 -m study
 
 # mypy cannot follow the package mapping in pyproject.toml, so it reads links in the installed shape.
 check: .venv/has-dev

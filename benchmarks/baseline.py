@@ -4,9 +4,9 @@ import numpy as np
 from pybads import BADS
 from pyibs import IBS
 
-# Log sigma, the weight 10b / (2 + 10b), criterion and lapse.
-LOWER, UPPER = np.array([-3.0, 0.0, -3.0, 0.001]), np.array([2.0, 1.0, 3.0, 0.3])
-PLAUSIBLE_LOWER, PLAUSIBLE_UPPER = np.array([-1.2, 0.1, -1.0, 0.005]), np.array([0.7, 0.9, 1.0, 0.1])
+# Lower, plausibly lower, plausibly upper, upper.
+LOG_SIGMA, CRITERION, LAPSE = (-3, -1.2, 0.7, 2), (-3, -1, 1, 3), (0.001, 0.005, 0.1, 0.3)
+BOUNDS = [LOG_SIGMA, (0, 0.1, 0.9, 1), CRITERION, LAPSE]  # the second is the weight 10b / (2 + 10b)
 
 
 def simulate(parameters, rows, rng):
@@ -24,24 +24,23 @@ def simulate(parameters, rows, rng):
 
 
 def point_estimate(trials, seed):
-    """Maximum likelihood for one participant, from one start, with 10 IBS repeats."""
+    """Maximum likelihood for one participant."""
     target = np.where(trials.target_present == 0, 0, np.where(trials.cue_valid == 1, 1, 2))
     rows = np.column_stack([trials.set_size, trials.cue_validity, target]).astype(float)
-    ibs = IBS(
-        simulate,
-        trials.response.to_numpy(int),
-        rows,
-        vectorized=True,
-        neg_logl_threshold=len(rows) * np.log(2),
-        random_seed=seed,
-    )
+    return maximise(simulate, trials.response.to_numpy(int), rows, BOUNDS, np.log(2), seed)
+
+
+def maximise(simulate, responses, rows, bounds, chance, seed):
+    """From one start, with 10 IBS repeats. IBS gives up on a setting that does worse than `chance` nats a trial."""
+    lower, plausible_lower, plausible_upper, upper = np.array(bounds, float).T
+    ibs = IBS(simulate, responses, rows, vectorized=True, neg_logl_threshold=len(rows) * chance, random_seed=seed)
     search = BADS(
         lambda parameters: ibs(parameters, num_reps=10, additional_output="std"),
-        (PLAUSIBLE_LOWER + PLAUSIBLE_UPPER) / 2,
-        LOWER,
-        UPPER,
-        PLAUSIBLE_LOWER,
-        PLAUSIBLE_UPPER,
+        (plausible_lower + plausible_upper) / 2,
+        lower,
+        upper,
+        plausible_lower,
+        plausible_upper,
         options={"uncertainty_handling": True, "specify_target_noise": True, "display": "off", "random_seed": seed},
     )
     return search.optimize()["x"]

@@ -125,19 +125,19 @@ def _draw_series(ax: Any, line: pd.DataFrame, colour: str, joined: bool, nudge: 
 @matplotlib.rc_context(STYLE)
 def roc(curves: pd.DataFrame, points: pd.DataFrame, make: MakeFigure = Figure) -> Figure:
     """Up to four conditions to a panel."""
-    points = points.head(4 * _MOST_PANELS)
-    panels = math.ceil(len(points) / 4)
+    observed = list(points.groupby("condition", sort=False))[: 4 * _MOST_PANELS]
+    panels = math.ceil(len(observed) / 4)
     across, down = min(panels, _ACROSS), math.ceil(panels / _ACROSS)
     figure = make(figsize=(max(3.5 * across, 4.5), 3.4 * down + 0.4))
     for panel in range(panels):
         ax = figure.add_subplot(down, across, panel + 1)
-        for point, colour in zip(points[4 * panel : 4 * panel + 4].itertuples(), COLOURS, strict=False):
-            curve = curves[curves["condition"] == point.condition]
+        for (condition, own), colour in zip(observed[4 * panel : 4 * panel + 4], COLOURS, strict=False):
+            curve = curves[curves["condition"] == condition]
             ax.fill_between(
                 curve["false_alarm_rate"], curve["lower"], curve["upper"], color=colour, alpha=0.2, linewidth=0
             )
-            ax.plot(curve["false_alarm_rate"], curve["median"], color=colour, linewidth=1, label=point.condition)
-            ax.plot(point.false_alarm_rate, point.hit_rate, "o", color=colour, markeredgecolor="white")
+            ax.plot(curve["false_alarm_rate"], curve["median"], color=colour, linewidth=1, label=condition)
+            ax.plot(own["false_alarm_rate"], own["hit_rate"], "o", color=colour, markeredgecolor="white")
         ax.plot([0, 1], [0, 1], ":", color="0.6", linewidth=1)
         ax.set(xlabel="false-alarm rate", ylabel="hit rate", xlim=(0, 1), ylim=(0, 1.01))
         ax.legend(loc="lower right", fontsize=7)

@@ -84,7 +84,7 @@ def _optimal_outcome(problem: Problem, draws: Draws) -> np.ndarray | None:
 
 
 def roc(problem: Problem, draws: Draws, participant: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """For each condition: the fitted ROC curve with its interval, and the point that was observed."""
+    """For each condition: the fitted ROC curve with its interval, and the points that were observed."""
     likelihood, trials, parameter = problem.likelihood, problem.trials, problem.model.roc_parameter
     if parameter is None:
         raise InputError(f"A model of {problem.model.title} has no ROC curve.")
@@ -96,28 +96,28 @@ def roc(problem: Problem, draws: Draws, participant: str) -> tuple[pd.DataFrame,
     groups = 3 * condition + np.where(included, units.iloc[:, -1] != "absent", 2)
 
     def rates(outcome: np.ndarray) -> np.ndarray:
+        """For each of the observer's criteria: conditions by false alarms and hits."""
         with np.errstate(invalid="ignore"):
-            measure = list(likelihood.statistics(outcome, groups).values())[-1]
-        return np.r_[measure, [np.nan] * (3 * len(examples) - len(measure))].reshape(-1, 3)[:, :2]
+            measures = np.array(list(likelihood.statistics(outcome, groups).values())[1:])
+        padding = (0, 0), (0, 3 * len(examples) - measures.shape[1])
+        return np.pad(measures, padding, constant_values=np.nan).reshape(len(measures), -1, 3)[..., :2]
 
     def hit_rates(values: dict[str, Any]) -> list[np.ndarray]:
         swept = np.array(
-            [rates(likelihood.expected(values | {parameter: values[parameter] + shift})) for shift in _ROC_SHIFTS]
+            [rates(likelihood.expected(values | {parameter: values[parameter] + shift}))[0] for shift in _ROC_SHIFTS]
         )
         return [
             np.interp(_ROC_GRID, np.r_[0, alarms, 1], np.r_[0, hits, 1]) for alarms, hits in swept.transpose(1, 2, 0)
         ]
 
     names = np.array([label(row) for row in units.iloc[examples, :-1].to_dict("records")])
-    points = (
-        pd.DataFrame(rates(likelihood.observed), columns=["false_alarm_rate", "hit_rate"])
-        .assign(condition=names)
-        .dropna()
-    )
-    hits = np.array([hit_rates(problem.condition_values(own)) for own in draws.some(_ROC_DRAWS)])[:, points.index]
-    curves = pd.MultiIndex.from_product(
-        [points["condition"], _ROC_GRID], names=["condition", "false_alarm_rate"]
-    ).to_frame(index=False)
+    observed = rates(likelihood.observed)
+    seen = ~np.isnan(observed[0]).any(axis=1)
+    points = pd.DataFrame(observed[:, seen].swapaxes(0, 1).reshape(-1, 2), columns=["false_alarm_rate", "hit_rate"])
+    points["condition"] = names[seen].repeat(len(observed))
+    hits = np.array([hit_rates(problem.condition_values(own)) for own in draws.some(_ROC_DRAWS)])[:, seen]
+    curves = pd.MultiIndex.from_product([names[seen], _ROC_GRID], names=["condition", "false_alarm_rate"])
+    curves = curves.to_frame(index=False)
     return curves.assign(
         **dict(zip(["median", "lower", "upper"], interval(hits.reshape(len(hits), -1)), strict=True))
     ), points

@@ -37,7 +37,7 @@ MOST_BYTES = 3 << 30
 _roots = np.zeros(1 << 23, np.int64)  # by handle, and zero once a grid is gone
 _handles = itertools.count()
 _alive: weakref.WeakValueDictionary[int, "Grid"] = weakref.WeakValueDictionary()
-_filling = threading.Lock()
+_attaching = threading.Lock()
 _held = np.zeros(1, np.int64)
 
 
@@ -64,7 +64,10 @@ class Grid:
             if _held[0] > MOST_BYTES:
                 raise MemoryError(f"The tables of probabilities would pass {MOST_BYTES >> 30} GB.")
             point = np.array([_coordinates(axis)[index] for axis, index in zip(self.axes, node, strict=True)])
-            self._attach(node, np.ascontiguousarray(self.compute(point, _coordinates(self.line)), np.float32))
+            values = np.ascontiguousarray(self.compute(point, _coordinates(self.line)), np.float32)
+            with _attaching:
+                if node not in self._tree:  # another chain may have been computing it too
+                    self._attach(node, values)
         return self._tree[node].ctypes.data
 
     def _attach(self, path: tuple[Any, ...], array: np.ndarray) -> None:
@@ -127,8 +130,7 @@ def _fill(handle: int, node: Any) -> None:
     grid = _alive[handle]
     try:
         if not _interrupted.is_set():
-            with _filling:
-                node[len(grid.axes)] = grid.fill(tuple(node[: len(grid.axes)]))
+            node[len(grid.axes)] = grid.fill(tuple(node[: len(grid.axes)]))
     except KeyboardInterrupt:  # fail quickly until control is back in Python, and interrupt there
         _interrupted.set()
         threading.Timer(0.05, interrupt_main).start()

@@ -47,7 +47,7 @@ class Cells(ABC):
         target, pooled = arranged.group_at(rows["target_location"].to_numpy()), self.task.errors_pooled(rows)
         second, stimuli = optional(rows, "variant") == 2, self._stimuli_by_group(rows)
         self.cell, self.cell_rows = distinct(self.condition, target, second, pooled, *stimuli)
-        self.target, self.second, self.pooled = (each[self.cell_rows] for each in (target, second, pooled))
+        self.target, self.second, self.pooled = target[self.cell_rows], second[self.cell_rows], pooled[self.cell_rows]
         self.stimuli, self.layout = stimuli[:, self.cell_rows], arranged.layout[self.cell_rows]
 
         self.kind, self.kind_cells = distinct(self.layout, self.target, self.pooled)

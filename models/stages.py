@@ -15,6 +15,7 @@ import numpy as np
 
 from covertly.inference import integrals
 from covertly.inference.grids import Grid
+from covertly.inference.noise import Normal
 from covertly.inference.percepts import Known
 from covertly.inference.scene import Scene
 from covertly.inference.tables import FREE, Axis
@@ -80,6 +81,12 @@ class Stage:
             chances[:, pooled, 2:] = 0
         return chances
 
+    @property
+    def _has_cusps(self) -> bool:
+        """Bounded evidence puts cusps in the probabilities, which move with the noise."""
+        varied = self.stated["target_sd"] != self.stated["distractor_sd"] or self.stated["distractor_correlation"] > 0
+        return varied or self.fixed.get("sigma_ratio") != 1 or self.parts.observer.noise != Normal()
+
     def grid(self, pins: Mapping[str, float], threshold: float) -> Grid:
         """`pins` has each of a point's coordinates. They and the threshold are `FREE` if a parameter moves them."""
         arrays = self.layout, self.target, self.second, self.pooled, self.stimuli
@@ -88,8 +95,7 @@ class Stage:
         if (grid := _grids.get(key)) is None:
             shown, shaping = self.stimuli is not None, {each.name: each for each in self.parts.shaping}
             moving = list(pins.values()).count(FREE)
-            # Where evidence is bounded, the probabilities have cusps that move with the noise.
-            known = _AXES | {"noise": Axis(-0.5, 6.0, 144 if moving <= 2 else 72)}
+            known = _AXES | {"noise": Axis(-0.5, 6.0, 144 if moving <= 2 and self._has_cusps else 72)}
 
             def compute(coordinates: Floats, line: Floats) -> Floats:
                 point: dict[str, float] = {}

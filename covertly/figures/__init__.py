@@ -6,14 +6,14 @@ from pathlib import Path
 import matplotlib
 
 from covertly import spreadsheets
-from covertly.figures import dayan, vincent
+from covertly.figures import dayan, phenomena, vincent
 from covertly.fitting.storage import replacing
 from covertly.plots import STYLE
 
 
 def write_all(folder: Path) -> Iterator[Path]:
     """Write each figure as PDF and PNG, with its numbers as CSV."""
-    for name, draw in (vincent.FIGURES | dayan.FIGURES).items():
+    for name, draw in (vincent.FIGURES | phenomena.FIGURES | dayan.FIGURES).items():
         with matplotlib.rc_context(STYLE):
             figure, numbers = draw()
             for suffix in ("pdf", "png"):
