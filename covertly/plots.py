@@ -89,7 +89,10 @@ def conditions(
                 handles[name] = _draw_series(
                     ax, line.sort_values("position"), colours[name], numeric and len(ticks) > 1, nudge
                 )
-            ax.set_xticks(ticks if numeric else range(len(ticks)), [_tick(value) for value in ticks])
+            if (
+                not numeric or np.diff(ticks.to_numpy(float)).min(initial=np.inf) > np.ptp(ticks.to_numpy()) / 8
+            ):  # or they would overlap
+                ax.set_xticks(ticks if numeric else range(len(ticks)), [_tick(value) for value in ticks])
             if not numeric or len(ticks) == 1:
                 ax.set_xlim(rows["position"].min() - 0.6, rows["position"].max() + 0.6)
             ax.set(title=panels[index], xlabel=x.replace("_", " "), ylabel=measure if index % across == 0 else "")

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from covertly.inference import lattice
 from covertly.inference.lattice import CENTRE, HALF_WIDTH, NODES, PINNED
 from covertly.inference.maximum import Array
-from covertly.inference.native import call, compile_entry, inline, pointer
+from covertly.inference.native import call, compile_entry, inline, keep_alive, pointer
 from covertly.inference.tables import FREE, PROCESS_TOKEN, Axis
 
 CONDITION, GRID, DISPLAY = range(3)
@@ -148,25 +148,44 @@ def _entry() -> Any:
 
 
 @inline
-def _locate(value: float, axis: Array, weights: Array, row: int, clamped: bool) -> tuple[int, int]:
+def _locate(value: float, axes: Array, axis: int, weights: Array, row: int) -> tuple[int, int]:
     """Set the weights of a coordinate's stencil. Return its first node and their number, which is 0 off the axis."""
-    if axis[PINNED] != FREE:
-        weights[row, 0], weights[row, 4] = 1.0, 0.0
-        return 0, 1
-    if axis[HALF_WIDTH] == 0:
-        position = value - axis[CENTRE]
-        if not 0 <= position < axis[NODES] - 1:
-            return 0, 0
-        weights[row, 0], weights[row, 1] = 1 - position % 1, position % 1
-        weights[row, 4], weights[row, 5] = -1.0, 1.0
-        return int(position), 2
-    position, stretch = lattice.to_lattice(value, axis[CENTRE], axis[HALF_WIDTH], axis[NODES])
-    if not 1 <= position < axis[NODES] - 2:
-        if not (clamped and position == position):
-            return 0, 0
-        position, stretch = 1.0 if position < 1 else axis[NODES] - 3, 0.0  # every height is already on one side
-    lattice.set_weights(weights, row, position - int(position), stretch)
-    return int(position) - 1, 4
+    centre, half_width, nodes = axes[axis, CENTRE], axes[axis, HALF_WIDTH], axes[axis, NODES]
+    first, count = 0, 0
+    if axes[axis, PINNED] != FREE:
+        weights[row, 0], weights[row, 4], count = 1.0, 0.0, 1
+    elif half_width == 0:
+        if 0 <= value - centre < nodes - 1:
+            first, count = int(value - centre), 2
+            weights[row, 1] = value - centre - first
+            weights[row, 0], weights[row, 4], weights[row, 5] = 1 - weights[row, 1], -1.0, 1.0
+    else:
+        position, stretch = lattice.to_lattice(value, centre, half_width, nodes)
+        if axis == len(axes) - 1 and (position < 1 or position >= nodes - 2):
+            position, stretch = 1.0 if position < 1 else nodes - 3, 0.0  # every height is already on one side
+        if 1 <= position < nodes - 2:
+            first, count = int(position) - 1, 4
+            lattice.set_weights(weights, row, position - int(position), stretch)
+    return first, count
+
+
+@inline
+def _find(root: int, node: NDArray[np.int64], handle: int, fill: int) -> int:
+    """A node's address, or 0 if it cannot be computed. `node` has room for that after its indices."""
+    address = root
+    for axis in range(len(node) - 1):
+        if address:
+            address = _at(address + 8 * node[axis], 1, np.int64)[0]
+    if not address:
+        node[-1] = 0
+        call(fill, (handle, node))
+        address = node[-1]
+    return address
+
+
+@inline
+def _at(address: int, shape: Any, kind: Any) -> Any:
+    return carray(pointer(address), shape, kind)
 
 
 def _interpolate(
@@ -181,37 +200,41 @@ def _interpolate(
     gradient_at: int,
     backward: int,
 ) -> None:
-    context = carray(pointer(context_at), 3, np.int64)
-    n_axes = (grid_width - _HEADER) // 4 - 1
-    n_thresholds, options = n_coordinates - n_axes, int(carray(pointer(grids_at), _HEADER, np.float64)[_OPTIONS])
-    cells = carray(pointer(cells_at), (n_cells, 3), np.int64)
-    values = carray(pointer(values_at), (n_cells, n_thresholds, options), np.float64)
-    first, count, weights = (
-        np.empty(n_coordinates, np.int64),
-        np.empty(n_coordinates, np.int64),
-        np.empty((n_coordinates, 8)),
+    token, roots_at, fill = _at(context_at, 3, np.int64)
+    cells, n_axes = _at(cells_at, (n_cells, 3), np.int64), (grid_width - _HEADER) // 4 - 1
+    n_thresholds, options = n_coordinates - n_axes, int(_at(grids_at, _HEADER, np.float64)[_OPTIONS])
+    values = _at(values_at, (n_cells, n_thresholds, options), np.float64)
+    # Views of these, unlike the arrays themselves, need no reference counting.
+    integers = np.zeros((4, n_coordinates), np.int64)
+    reals = np.empty(8 * n_coordinates + n_thresholds * options * (cells[:, DISPLAY].max() + 1))
+    first, count, offset = (
+        _at(integers[0].ctypes.data, n_coordinates, np.int64),
+        _at(integers[1].ctypes.data, n_coordinates, np.int64),
+        _at(integers[2].ctypes.data, n_coordinates, np.int64),
     )
-    offset, node, work = np.zeros(n_axes + 1, np.int64), np.empty(n_axes + 1, np.int64), np.empty((n_thresholds, 0))
+    node, weights = (
+        _at(integers[3].ctypes.data, n_axes + 1, np.int64),
+        _at(reals.ctypes.data, (n_coordinates, 8), np.float64),
+    )
+    work_at = reals.ctypes.data + 64 * n_coordinates
 
     start = 0
-    while start < n_cells:
+    while start < n_cells:  # one condition at a time, with all the displays from its lowest to its highest
         condition, stop = cells[start, CONDITION], start
         low = high = cells[start, DISPLAY]
         while stop < n_cells and cells[stop, CONDITION] == condition:
             low, high, stop = min(low, cells[stop, DISPLAY]), max(high, cells[stop, DISPLAY]), stop + 1
-        grid_at = grids_at + 8 * grid_width * cells[start, GRID]
-        header = carray(pointer(grid_at), _HEADER, np.float64)
-        axes = carray(pointer(grid_at + 8 * _HEADER), (n_axes + 1, 4), np.float64)
-        point = carray(pointer(points_at + 8 * n_coordinates * condition), n_coordinates, np.float64)
-        gradient = carray(pointer(gradient_at + 8 * n_coordinates * condition), n_coordinates, np.float64)
+        grid_at, point_at = grids_at + 8 * grid_width * cells[start, GRID], 8 * n_coordinates * condition
+        header, axes = _at(grid_at, _HEADER, np.float64), _at(grid_at + 8 * _HEADER, (n_axes + 1, 4), np.float64)
+        point = _at(points_at + point_at, n_coordinates, np.float64)
+        gradient = _at(gradient_at + point_at, n_coordinates, np.float64)
         handle, outputs, width = int(header[_HANDLE]), int(header[_DISPLAYS]) * options, (high - low + 1) * options
-        root = carray(pointer(context[1] + 8 * handle), 1, np.int64)[0] if header[_TOKEN] == context[0] else 0
+        root = _at(roots_at + 8 * handle, 1, np.int64)[0] if header[_TOKEN] == token else 0
         for row in range(n_coordinates):
-            first[row], count[row] = _locate(point[row], axes[min(row, n_axes)], weights, row, row >= n_axes)
-            root *= count[row] > 0
+            first[row], count[row] = _locate(point[row], axes, min(row, n_axes), weights, row)
+            root, offset[row] = root * (count[row] > 0), 0
 
-        if width > work.shape[1]:
-            work = np.empty((n_thresholds, width))
+        work = _at(work_at, (n_thresholds, width), np.float64)
         for threshold in range(n_thresholds):
             for index in range(width):
                 work[threshold, index] = 0
@@ -219,45 +242,31 @@ def _interpolate(
                 for option in range(options):
                     work[threshold, (cells[cell, DISPLAY] - low) * options + option] += values[cell, threshold, option]
 
-        for axis in range(n_axes + 1):
-            offset[axis] = 0
-        while root and not offset[n_axes]:
-            address, weight = root, 1.0
+        while root and not offset[n_axes]:  # over the nodes of the stencil
+            weight, pull = 1.0, 0.0
             for axis in range(n_axes):
-                node[axis] = first[axis] + offset[axis]
-                weight *= weights[axis, offset[axis]]
-                if address:
-                    address = carray(pointer(address + 8 * node[axis]), 1, np.int64)[0]
-            if not address:
-                node[n_axes] = 0
-                call(context[2], (handle, node))
-                address = node[n_axes]
-                if not address:
-                    root = 0
-                    break
-            pull = 0.0
-            for threshold in range(n_thresholds):
-                row = n_axes + threshold
+                node[axis], weight = first[axis] + offset[axis], weight * weights[axis, offset[axis]]
+            address = _find(root, node, handle, fill)
+            root *= address != 0
+            for row in range(n_axes, n_coordinates if root else 0):
                 for step in range(count[row]):
-                    along = carray(
-                        pointer(address + 4 * ((first[row] + step) * outputs + low * options)), width, np.float32
-                    )
+                    along = _at(address + 4 * ((first[row] + step) * outputs + low * options), width, np.float32)
                     if backward:
                         product = 0.0
                         for index in range(width):
-                            product += work[threshold, index] * along[index]
+                            product += work[row - n_axes, index] * along[index]
                         pull += weights[row, step] * product
                         gradient[row] += weight * weights[row, 4 + step] * product
                     else:
                         share = weight * weights[row, step]
                         for index in range(width):
-                            work[threshold, index] += share * along[index]
+                            work[row - n_axes, index] += share * along[index]
             for axis in range(n_axes if backward else 0):
                 slope = pull
                 for other in range(n_axes):
                     slope *= weights[other, offset[other] + 4 * (other == axis)]
                 gradient[axis] += slope
-            for axis in range(n_axes + 1):  # on to the next node of the stencil
+            for axis in range(n_axes + 1):
                 offset[axis] += 1
                 if axis == n_axes or offset[axis] < count[axis]:
                     break
@@ -271,3 +280,4 @@ def _interpolate(
                     found = work[threshold, (cells[cell, DISPLAY] - low) * options + option]
                     values[cell, threshold, option] = found if root else math.nan
         start = stop
+    keep_alive(integers, reals)

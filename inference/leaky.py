@@ -16,7 +16,7 @@ def counts(xp: Any, leak: Any, events: Any, spans: Any) -> tuple[Any, Any]:
     if xp is np:
         found = compiled()(np.ascontiguousarray(np.broadcast_to(leak, len(spans)), float), events, spans)[0]
     else:
-        from covertly.inference.leaky_op import LeakyCounts
+        from covertly.inference.ops import LeakyCounts
 
         found = LeakyCounts()(leak + xp.zeros(spans.shape[0]), events, spans)[0]
     return found[0], found[1]

@@ -81,6 +81,12 @@ def pointer(_typing: Any, address: Any) -> Any:
 
 
 @intrinsic
+def keep_alive(_typing: Any, first: Any, second: Any) -> Any:
+    """Keep numba from freeing two arrays before this point, when only their addresses are in use."""
+    return types.void(first, second), lambda *_: None
+
+
+@intrinsic
 def fence(_typing: Any) -> Any:
     """Keep reads and writes in order, as seen from another thread."""
 

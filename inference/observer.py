@@ -21,6 +21,11 @@ def evidence_polynomial(d_prime: Any, log_ratio: Any) -> tuple[Any, Any, Any]:
     return -log_ratio - 0.5 * d_prime * linear, linear, -0.5 * extra_precision
 
 
+def with_lapses(attentive: Any, lapse: Any, guesses: Any) -> Any:
+    """The chance of an answer, from those of an observer who attends and of one who guesses."""
+    return attentive + lapse * (guesses - attentive)
+
+
 def log_sum_exp(xp: Any, values: Any) -> Any:
     """Over the first axis."""
     top = xp.max(values, axis=0)

@@ -1,27 +1,28 @@
-"""`answers.probabilities` as a differentiable PyTensor operation."""
+"""The search observers' compiled functions, as differentiable PyTensor operations."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import pytensor.tensor as pt
-from pytensor.gradient import DisconnectedType, disconnected_type
-from pytensor.graph import Apply, Op
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
-from covertly.inference import answers
+from covertly.inference import answers, grids, leaky
 from covertly.inference.answers import CONDITION, FIRST_OUTPUT
+from covertly.inference.evidence import TINY
 from covertly.inference.kernel import Kernel
-from covertly.inference.native import SOURCE_HASH, call, symbol
+from covertly.inference.native import call, jit, symbol
+from covertly.inference.observer import with_lapses
+from covertly.inference.operations import Operation
+
+_REAL, _WHOLE = "float64", "int64"
+_with_lapses = jit(with_lapses)
 
 
-def probabilities(kernel: Kernel, points: Any, tables: Any, cells: Any) -> Any:
-    """A tensor of cells by answers, differentiable in `points`."""
-    return Answers(kernel)(points, tables, cells)[0]
+class Answers(Operation):
+    """`answers.probabilities_and_slopes`."""
 
-
-class Answers(Op):
     __props__ = ("kernel",)
+    kinds, ranks = (_REAL, _REAL, _WHOLE), (2, 3)
 
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
@@ -29,86 +30,124 @@ class Answers(Op):
     def __str__(self) -> str:
         return f"Answers({self.kernel.name})"
 
-    def make_node(self, points: Any, tables: Any, cells: Any) -> Apply:
-        inputs = [pt.cast(points, "float64"), pt.cast(tables, "float64"), pt.cast(cells, "int64")]
-        return Apply(self, inputs, [pt.dmatrix(), pt.dtensor3()])
+    def evaluate(self, *inputs: Any) -> Any:
+        return answers.probabilities_and_slopes(self.kernel, *inputs)
 
-    def infer_shape(self, _node: Any, shapes: Sequence[Any]) -> list[tuple[Any, ...]]:
-        points, _, cells = shapes
-        return [(cells[0], cells[1] - FIRST_OUTPUT), (cells[0], cells[1] - FIRST_OUTPUT, points[1])]
+    def function(self) -> Callable[..., Any]:
+        kernel = answers.publish(self.kernel)
 
-    def perform(self, _node: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
-        outputs[0][0], outputs[1][0] = answers.probabilities_and_slopes(self.kernel, *inputs)
+        def answer(points: Any, tables: Any, cells: Any) -> Any:
+            count, axes, whole = cells.shape[1] - FIRST_OUTPUT, points.shape[1], np.ascontiguousarray
+            chances, slopes = np.empty((len(cells), count)), np.zeros((len(cells), count, axes))
+            given = symbol(kernel), symbol("covertly_token"), whole(points), axes, whole(tables), tables.shape[1]
+            call(symbol("covertly_answers"), (*given, whole(cells), len(cells), count, chances, slopes))
+            return chances, slopes
 
-    def connection_pattern(self, _node: Any) -> list[list[bool]]:
-        return [[True, True], [False, False], [False, False]]
+        return answer
 
-    def pullback(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
-        if not isinstance(cotangents[1].type, DisconnectedType):
-            raise NotImplementedError("Response probabilities have first derivatives only.")
-        gradient = AnswersPullback()(inputs[0], inputs[2], *outputs, cotangents[0])
-        return [gradient, disconnected_type(), disconnected_type()]
+    def gradients(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangent: Any) -> list[Any]:
+        return [AnswersPullback()(inputs[0], inputs[2], *outputs, cotangent)]
 
 
-def _pull_back(points: Any, cells: Any, chances: Any, slopes: Any, cotangent: Any) -> Any:
-    gradient = np.zeros(points.shape)
-    for cell in range(len(cells)):
-        for answer in range(chances.shape[1]):
-            # Differences, not a weighted mean: the cotangent of a rare answer can be 1e300.
-            pull = 0.0
-            for other in range(chances.shape[1]):
-                pull += chances[cell, other] * (cotangent[cell, answer] - cotangent[cell, other])
-            for axis in range(points.shape[1]):
-                gradient[cells[cell, CONDITION], axis] += pull * chances[cell, answer] * slopes[cell, answer, axis]
-    return gradient
+class AnswersPullback(Operation):
+    kinds, ranks = (_REAL, _WHOLE, _REAL, _REAL, _REAL), (2,)
+
+    def function(self) -> Callable[..., Any]:
+        def pull_back(points: Any, cells: Any, chances: Any, slopes: Any, cotangent: Any) -> Any:
+            gradient = np.zeros(points.shape)
+            for cell in range(len(cells)):
+                for answer in range(chances.shape[1]):
+                    # Differences, not a weighted mean: the cotangent of a rare answer can be 1e300.
+                    pull = 0.0
+                    for other in range(chances.shape[1]):
+                        pull += chances[cell, other] * (cotangent[cell, answer] - cotangent[cell, other])
+                    pull *= chances[cell, answer]
+                    for axis in range(points.shape[1]):
+                        gradient[cells[cell, CONDITION], axis] += pull * slopes[cell, answer, axis]
+            return gradient
+
+        return pull_back
 
 
-class AnswersPullback(Op):
-    __props__ = ()
+class Interpolate(Operation):
+    """`grids.interpolate`."""
 
-    def make_node(self, *inputs: Any) -> Apply:
-        return Apply(self, list(inputs), [inputs[0].type()])
+    __props__ = ("backward",)
+    kinds, ranks = (_REAL, _REAL, _WHOLE, _REAL), (2,)
 
-    def infer_shape(self, _node: Any, shapes: Sequence[Any]) -> list[tuple[Any, ...]]:
-        return [shapes[0]]
+    def __init__(self, backward: bool = False) -> None:
+        self.backward = backward
 
-    def perform(self, _node: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
-        outputs[0][0] = _pull_back(*inputs)
+    def evaluate(self, *inputs: Any) -> Any:
+        return grids.interpolate(inputs[0], inputs[1], inputs[2], inputs[3], self.backward)
+
+    def function(self) -> Callable[..., Any]:
+        grids.publish()
+        backward = int(self.backward)
+
+        def interpolate(points: Any, described: Any, cells: Any, like: Any) -> Any:
+            whole = np.ascontiguousarray
+            values, gradient = (whole(like) if backward else np.empty(like.shape)), np.zeros(points.shape)
+            given = (
+                symbol("covertly_grid_context"),
+                whole(points),
+                points.shape[1],
+                whole(described),
+                described.shape[1],
+            )
+            call(symbol("covertly_grids"), (*given, whole(cells), len(cells), values, gradient, backward))
+            return gradient if backward else values
+
+        return interpolate
+
+    def gradients(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangent: Any) -> list[Any]:
+        if self.backward:
+            return super().gradients(inputs, outputs, cotangent)
+        return [Interpolate(backward=True)(*inputs[:3], cotangent)]
 
 
-@register_funcify_and_cache_key(AnswersPullback)
-def _compile_pullback(_op: AnswersPullback, **_: Any) -> tuple[Any, str]:
-    return numba_njit(_pull_back), f"covertly_pullback_{SOURCE_HASH}"
+class LeakyCounts(Operation):
+    """`leaky.counts_and_slopes`."""
+
+    kinds, ranks = (_REAL, _REAL, _WHOLE), (2, 2)
+
+    def evaluate(self, *inputs: Any) -> Any:
+        return leaky.compiled()(*inputs)
+
+    def function(self) -> Callable[..., Any]:
+        return leaky.counts_and_slopes
+
+    def gradients(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangent: Any) -> list[Any]:
+        return [(cotangent * outputs[1]).sum(axis=0)]
 
 
-@register_funcify_and_cache_key(Answers)
-def _compile_answers(op: Answers, **_: Any) -> tuple[Any, str]:
-    kernel = answers.publish(op.kernel)
+class LogLikelihood(Operation):
+    """Each cell's, from its attentive chances, lapse rate, guesses and counts. Most counts are 0, and are skipped."""
 
-    def answer(points: Any, tables: Any, cells: Any) -> Any:
-        points, tables, cells = (
-            np.ascontiguousarray(points),
-            np.ascontiguousarray(tables),
-            np.ascontiguousarray(cells),
-        )
-        count, axes = cells.shape[1] - FIRST_OUTPUT, points.shape[1]
-        chances, slopes = np.empty((len(cells), count)), np.zeros((len(cells), count, axes))
-        call(
-            symbol("covertly_answers"),
-            (
-                symbol(kernel),
-                symbol("covertly_token"),
-                points,
-                axes,
-                tables,
-                tables.shape[1],
-                cells,
-                len(cells),
-                count,
-                chances,
-                slopes,
-            ),
-        )
-        return chances, slopes
+    kinds, ranks, differentiable = (_REAL,) * 4, (1, 2, 1), 2
 
-    return numba_njit(answer), f"{kernel}_{SOURCE_HASH}"
+    def evaluate(self, *inputs: Any) -> Any:
+        return _log_likelihood(with_lapses)(*inputs)
+
+    def function(self) -> Callable[..., Any]:
+        return _log_likelihood(_with_lapses)
+
+    def gradients(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangent: Any) -> list[Any]:
+        return [cotangent[:, None] * outputs[1], cotangent * outputs[2]]
+
+
+def _log_likelihood(mix: Callable[..., Any]) -> Callable[..., Any]:
+    def log_likelihood(attentive: Any, lapse: Any, guesses: Any, counts: Any) -> Any:
+        totals, slopes, lapse_slopes = np.zeros(len(counts)), np.zeros(counts.shape), np.zeros(len(counts))
+        for cell in range(len(counts)):
+            for answer in range(counts.shape[1]):
+                if counts[cell, answer]:
+                    chance = mix(attentive[cell, answer], lapse[cell], guesses[cell, answer]) + TINY
+                    totals[cell] += counts[cell, answer] * math.log(chance)
+                    slopes[cell, answer] = counts[cell, answer] / chance * (1 - lapse[cell])
+                    lapse_slopes[cell] += (
+                        counts[cell, answer] / chance * (guesses[cell, answer] - attentive[cell, answer])
+                    )
+        return totals, slopes, lapse_slopes
+
+    return log_likelihood

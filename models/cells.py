@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from covertly.inference.evidence import TINY
+from covertly.inference.observer import with_lapses
 from covertly.models import beliefs, encodings, history, items
 from covertly.models.arrangements import Arrangements
 from covertly.models.columns import Floats, Integers, distinct, optional
@@ -82,13 +83,16 @@ class Cells(ABC):
     def facts(self, data: Mapping[str, Any]) -> dict[str, Any]:
         return {**data} | {name: data["facts"][row] for row, name in enumerate(self._fact_names)}
 
-    def chances(self, values: Values, xp: Any = np, data: Mapping[str, Any] | None = None) -> Any:
-        """Cells by answers: an array, or with `pytensor.tensor` and this object's `data` as tensors, a tensor."""
-        data = data or self.data
-        attentive, lapse = self._attentive(xp, values, self.facts(data)), values["lapse"]
-        if not isinstance(lapse, float):
-            lapse = lapse[data["cells"][:, 0]][:, None]
-        return attentive + lapse * (data["guesses"] - attentive)
+    def chances(self, values: Values) -> Floats:
+        """Cells by answers."""
+        attentive, lapse = self.attentive_and_lapse(np, values, self.data)
+        return with_lapses(attentive, lapse[:, None], self.data["guesses"])
+
+    def attentive_and_lapse(self, xp: Any, values: Values, data: Mapping[str, Any]) -> tuple[Any, Any]:
+        """The chances without lapses, and each cell's lapse rate. With `pytensor.tensor`, `data` holds tensors."""
+        condition, lapse = data["cells"][:, 0], values["lapse"]
+        lapse = xp.full(condition.shape, lapse) if isinstance(lapse, float) else lapse[condition]
+        return self._attentive(xp, values, self.facts(data)), lapse
 
     def audit(self, values: Values, trials: Integers) -> tuple[list[str], list[str]]:
         """Reasons to distrust the interpolated probabilities, and notes, given each cell's number of trials."""
@@ -132,14 +136,21 @@ class CellCounts(Likelihood):
         import pymc as pm
         import pytensor.tensor as pt
 
-        # The likelihood of the trials in the order that they came: the multinomial less its constant.
+        from covertly.inference.ops import LogLikelihood
+
+        def multinomial(trials: Any, attentive: Any, lapse: Any, guesses: Any, size: Any) -> Any:
+            chances = with_lapses(attentive, lapse[..., None], guesses)
+            return pm.Multinomial.dist(trials, chances / chances.sum(axis=-1, keepdims=True), size=size)
+
         pm.CustomDist(
             "responses",
             data["counts"].sum(axis=1).astype("int64"),
-            self.cells.chances(values, pt, data),
-            dist=lambda trials, p, size: pm.Multinomial.dist(trials, p / p.sum(axis=-1, keepdims=True), size=size),
-            logp=lambda counts, _, chances: pt.sum(counts * pt.log(chances + TINY), axis=-1),
-            signature="(),(k)->(k)",
+            *self.cells.attentive_and_lapse(pt, values, data),
+            data["guesses"],
+            dist=multinomial,
+            # The likelihood of the trials in the order that they came: the multinomial less its constant.
+            logp=lambda counts, _, *given: LogLikelihood()(*given, counts)[0],
+            signature="(),(k),(),(k)->(k)",
             observed=data["counts"],
             dims=dims,
         )

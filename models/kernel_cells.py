@@ -80,11 +80,12 @@ class KernelCells(Cells):
             point = points.detection_point(log_d_prime, log_ratio, cue_log_odds, threshold)
         else:
             point = points.localisation_point(log_d_prime, log_ratio, cue_log_odds - data["chance"])
+        given = xp.stack(point, axis=1), data["tables"], data["cells"]
         if xp is np:
-            probabilities = answers.probabilities
-        else:
-            from covertly.inference.ops import probabilities
-        return probabilities(self.kernel, xp.stack(point, axis=1), data["tables"], data["cells"])
+            return answers.probabilities(self.kernel, *given)
+        from covertly.inference.ops import Answers
+
+        return Answers(self.kernel)(*given)[0]
 
     def load_code(self) -> None:
         answers.publish(self.kernel)

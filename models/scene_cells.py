@@ -127,7 +127,7 @@ class SceneCells(Cells):
                 above = grids.interpolate(coordinates, data["grids"], data["cells"], like)
                 self._raise_any_failure()
             else:
-                from covertly.inference.grid_op import Interpolate
+                from covertly.inference.ops import Interpolate
 
                 above = Interpolate()(coordinates, data["grids"], data["cells"], like)
                 above.tag.grids = self._grids  # they must live as long as the graph

@@ -27,6 +27,12 @@ def uniforms(dimensions):
     return stats.qmc.Sobol(dimensions, rng=1).random(DRAWS).clip(1e-9, 1 - 1e-9)
 
 
+def quantiles(distribution, shares):
+    """SciPy's own inverse is very slow for the von Mises."""
+    x = np.sinh(np.linspace(-7, 7, 8001)) / 2
+    return np.interp(shares, distribution.cdf(x), x)
+
+
 def normals(dimensions):
     return stats.norm.ppf(uniforms(dimensions))
 
@@ -222,12 +228,10 @@ def test_a_conjunction_is_bayes_rule_over_the_kinds_of_distractor():
     ],
 )
 def test_other_noises_with_jittered_distractors(options, own, external):
-    shares = (np.arange(4000) + 0.5) / 4000
-    grid, jitter = np.sinh(np.linspace(-6, 6, 2001)), external.ppf(shares[5::10])
+    grid, jitter = np.sinh(np.linspace(-6, 6, 2001)), quantiles(external, (np.arange(400) + 0.5) / 400)
     blurred = logsumexp(own.logpdf(grid[:, None] - jitter), axis=1) - np.log(len(jitter))
     u = uniforms(5)
-    x = np.interp(u[:, :3], shares, own.ppf(shares))
-    x += np.column_stack([np.full(DRAWS, 1.5), np.interp(u[:, 3:], shares[5::10], jitter)])
+    x = quantiles(own, u[:, :3]) + np.column_stack([np.full(DRAWS, 1.5), quantiles(external, u[:, 3:])])
     expected = np.mean(np.exp(own.logpdf(x - 1.5) - np.interp(x, grid, blurred)).mean(axis=1) > 1)
     found = one(cv.YesNo(sigma=0.5, **options), "p_yes", set_size=3, target_present=1, signal=1.5, distractor_sd=0.7)
     assert found == pytest.approx(expected, abs=DRAWN)
@@ -235,8 +239,7 @@ def test_other_noises_with_jittered_distractors(options, own, external):
 
 def test_orientations_at_some_of_the_places():
     stimuli, noise = np.array([80.0, -85, 20]), stats.vonmises((2 * np.radians(12)) ** -2)
-    shares = (np.arange(4000) + 0.5) / 4000
-    ratios = 2 * np.pi * noise.pdf(2 * np.radians(stimuli - 80) + np.interp(uniforms(3), shares, noise.ppf(shares)))
+    ratios = 2 * np.pi * noise.pdf(2 * np.radians(stimuli - 80) + quantiles(noise, uniforms(3)))
     row = {"target_value": 80, "target_location": 2, "stimulus_1": np.nan, "stimulus_3": np.nan}
     table = pd.DataFrame([row | dict(zip(["stimulus_2", "stimulus_4", "stimulus_5"], stimuli, strict=True))])
     senses = {"sigma": 12, "noise": "von_mises", "period": 180}

@@ -8,9 +8,12 @@ from combinations import CASES
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import least_squares
+from scipy.special import xlogy
+from scipy.stats import binom
 
 import covertly as cv
 from covertly.fitting.problem import Problem
+from covertly.inference.ops import LogLikelihood
 
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
@@ -36,13 +39,13 @@ def tabulated(case):
 
 @each_case
 def test_simulated_frequencies_match_the_integrals(case):
-    predicted, repeats = case.observer.predict(case.design), 500 if case.observer.ordered else 4000
+    predicted = case.observer.predict(case.design)
+    repeats = 500 if case.observer.ordered else 100_000 // len(predicted)
     responses = responses_by_row(case.observer, predicted.drop(columns=predicted.filter(regex="^p_").columns), repeats)
     chances = predicted.filter(regex=r"^p_\d" if "p_1" in predicted else "^p_yes")
-    seen = np.transpose([(responses == (1 if name == "p_yes" else int(name[2:]))).mean(axis=1) for name in chances])
-    z = (seen - chances.to_numpy()) / np.sqrt(chances.to_numpy() * (1 - chances.to_numpy()) / repeats + repeats**-2)
-    assert abs(z).max() < 4.5
-    assert np.mean(z**2) < 1 + 4 * np.sqrt(4 / z.size)
+    seen = np.transpose([(responses == (1 if name == "p_yes" else int(name[2:]))).sum(axis=1) for name in chances])
+    counts = binom(repeats, chances.to_numpy().clip(0, 1))
+    assert np.minimum(counts.cdf(seen), counts.sf(seen - 1)).min() > 1e-4 / seen.size
 
 
 @each_case
@@ -64,14 +67,15 @@ def test_tables_agree_with_the_integrals_and_give_back_the_true_values(case):
 def test_gradients_match_finite_differences(case):
     cells, direct, values = tabulated(case)
     at = 1.013 * np.array([case.observer.fixed[name] for name in case.free])
-    weights, free = np.random.default_rng(0).normal(size=direct.shape), pt.dvector()
-    total = (
-        cells.chances(values(free), pt, {name: pt.constant(each) for name, each in cells.data.items()}) * weights
-    ).sum()
+    weights, free = np.random.default_rng(0).poisson(3 * direct), pt.dvector()
+    attentive, lapse = cells.attentive_and_lapse(
+        pt, values(free), {name: pt.constant(each) for name, each in cells.data.items()}
+    )
+    total = LogLikelihood()(attentive, lapse, cells.data["guesses"], weights)[0].sum()
     gradient = pytensor.function([free], pt.grad(total, free), mode="FAST_COMPILE")(at)
     steps = 1e-5 * np.diag(at)
     expected = [
-        ((cells.chances(values(at + step)) - cells.chances(values(at - step))) * weights).sum() for step in steps
+        xlogy(weights, cells.chances(values(at + step)) / cells.chances(values(at - step))).sum() for step in steps
     ]
     assert np.abs(gradient).min() > 1e-6
     np.testing.assert_allclose(gradient, expected / (2 * steps.diagonal()), rtol=2e-3, atol=1e-6)

@@ -47,7 +47,7 @@ def test_gradients_match_finite_differences_of_the_kernel(case, mode):
     kernel, at, table, exact, cells = prepare(case, 30, 0.7)
     weights = np.random.default_rng(2).normal(size=(len(cells), cells.shape[1] - 2))
     x, described, listed = pt.dmatrix(), pt.dmatrix(), pt.lmatrix()
-    total = (ops.probabilities(kernel, x, described, listed) * weights).sum()
+    total = (ops.Answers(kernel)(x, described, listed)[0] * weights).sum()
     gradient = pytensor.function([x, described, listed], pt.grad(total, x), mode=mode)
 
     def by_condition(shifted):
