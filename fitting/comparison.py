@@ -122,7 +122,7 @@ def align(fits: Mapping[str, Result]) -> tuple[Floats, np.ndarray, pd.DataFrame]
         if not np.array_equal(total, totals[0]):
             raise InputError(
                 f"{next(iter(fits))} and {name} were fitted to different trials ({totals[0].sum():,.0f} and "
-                f"{total.sum():,.0f} answered, of which {np.minimum(total, totals[0]).sum():,.0f} match), so their "
+                f"{total.sum():,.0f} trials, of which {np.minimum(total, totals[0]).sum():,.0f} match), so their "
                 "scores cannot be compared. Fit both to the same table, with the same filter."
             )
     participant = np.empty(size, object)

@@ -121,7 +121,7 @@ class Result:
         )
 
     def loo(self) -> pd.DataFrame:
-        """For each answered row: how well one of its trials is predicted when left out, and its Pareto k."""
+        """For each fitted row: how well one of its trials is predicted when left out, and its Pareto k."""
         return self._loo.copy()
 
     def sensitivity(self) -> pd.DataFrame:

@@ -29,7 +29,8 @@ class Trials:
         codes, labels = _participants(self.given)
         rows = model.read(self.given, responses=True)
         usable = (rows["answered"] & (rows["count"] > 0)).to_numpy()
-        if not usable.any():
+        late = usable & np.asarray(rows.get("late", False))
+        if not (usable & ~late).any():
             raise InputError("No trial in the table has an answer.")
         missed = np.bincount(codes, rows["count"] * ~rows["answered"], len(labels)).astype(np.int64)
         self.unanswered = pd.Series(missed, labels)[missed > 0]
@@ -41,12 +42,13 @@ class Trials:
         self.participants: list[str] = labels[answering].tolist()
         self.person = (np.cumsum(answering) - 1)[codes[kept]]
         """Each row's position in `participants`."""
-        self._silent = labels[~answering].tolist()
+        self._silent, self._late = labels[~answering].tolist(), rows["count"][late].sum()
 
     def describe(self) -> list[str]:
         """What was read, and what was left out."""
-        people = len(self.participants)
-        lines = [f"Read {self.rows['count'].sum():,} answered trials from {people} participant{'s' * (people > 1)}."]
+        people, answered = len(self.participants), self.rows["count"].sum() - self._late
+        late = f", and {self._late:,} that missed their deadline," * bool(self._late)
+        lines = [f"Read {answered:,} answered trials{late} from {people} participant{'s' * (people > 1)}."]
         if self.unanswered.any():
             each = ", ".join(f"{label}: {count:,}" for label, count in self.unanswered.items())
             by_person = f" ({each})" * (list(self.unanswered.index) != [GROUP])

@@ -39,7 +39,8 @@ class Whitening:
         some = draws[:: max(len(draws) // _DRAWS, 1)]
         changes = ([density(draw - nudge)[1] - density(draw + nudge)[1] for nudge in nudges] for draw in some)
         curvature = sum(map(np.array, changes)) / (2 * _STEP * len(some))
-        own = sparse.block_diag(_inverse_root(curvature[top:, top:].reshape(columns, people, columns).swapaxes(0, 1)))
+        blocks = _inverse_root(curvature[top:, top:].reshape(columns, people, columns).swapaxes(0, 1))
+        own = sparse.bsr_array((blocks, np.arange(people), np.arange(people + 1)))
         shared = own @ curvature[:top, top:].T
         group = _inverse_root(curvature[:top, :top] - shared.T @ shared)
         self.matrix = matrix = sparse.csr_array(sparse.block_array([[group, None], [-own @ shared @ group, own]]))
@@ -49,10 +50,14 @@ class Whitening:
         return self.centre + (white.reshape(-1, len(self.centre)) @ self.matrix.T).reshape(white.shape)
 
     def for_nutpie(self, initial_point: Callable[[int], Floats]) -> CompiledPyMCModel:
-        """As `Density.for_nutpie`, but its draws are white. It reads this object's arrays, so must not outlive it."""
+        """As `Density.for_nutpie`, but its draws are white."""
         plain = self.density.for_nutpie(lambda seed: spsolve(self.matrix, initial_point(seed) - self.centre))
         header = [plain.compiled_logp_func.address, *(each.ctypes.data for each in (plain.user_data, *self._arrays))]
-        return dataclasses.replace(plain, compiled_logp_func=_entry(), user_data=np.array(header, np.int64))
+        # The header has only addresses, so the model must keep alive what they point to.
+        held = plain.shared_data | {"whitening": (plain.user_data, *self._arrays)}
+        return dataclasses.replace(
+            plain, compiled_logp_func=_entry(), user_data=np.array(header, np.int64), shared_data=held
+        )
 
 
 def _inverse_root(curvature: Floats) -> Floats:

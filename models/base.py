@@ -156,7 +156,8 @@ class Model(ABC):
     def read(self, table: pd.DataFrame, responses: bool) -> pd.DataFrame:
         """Check the columns that this model reads, and return them in its own form, row for row.
 
-        With `responses`, the result has `count`, and `answered` says which rows can be fitted.
+        With `responses`, the result has `count`, and `answered` says which rows can be fitted. If some of
+        those missed a deadline, `late` says which.
         """
         columns.refuse_misspelt(table, [*self.columns, "count", "participant"])
         rows = self._read(table, responses)

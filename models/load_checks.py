@@ -68,7 +68,7 @@ def about_trials(trials: pd.DataFrame, participant: pd.Series, has_loads: bool, 
     notes, count = [], trials["count"]
     if has_loads and not blocked and (trials["crowding"] | trials["fading"]).any():
         notes.append("Loads are taken to be mixed from trial to trial. If each had its own blocks, set blocked=true.")
-    if late := count[trials["rt"].isna()].sum():
+    if late := count[trials["late"]].sum():
         notes.append(f"{late:,} trials had no answer by their deadline, and are fitted as responses later than it.")
     if odd := count[(trials["rt"] < 0.1) | (trials["rt"] > SLOWEST_IN_MEAN)].sum():
         notes.append(

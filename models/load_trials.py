@@ -72,7 +72,8 @@ def read_responses(table: pd.DataFrame, rows: pd.DataFrame) -> dict[str, np.ndar
     columns.refuse(table, timed & np.isnan(correct) & (rt < deadline), "rt", "the trial has no answer. Leave rt empty")
     given = timed & ~np.isnan(correct) & ~(rt >= deadline)  # software often logs the deadline as a missed trial's time
     late = ~given & ~np.isnan(deadline)
-    return {"correct": np.where(given, correct, np.nan), "rt": np.where(given, rt, np.nan), "answered": given | late}
+    answers = {"correct": np.where(given, correct, np.nan), "rt": np.where(given, rt, np.nan)}
+    return answers | {"answered": given | late, "late": late}
 
 
 def knowledge(rows: pd.DataFrame) -> Knowledge:

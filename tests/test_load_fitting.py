@@ -210,6 +210,7 @@ def test_late_trials_are_fitted_only_under_a_deadline():
     notes = " ".join(problem.model.cautions(problem.trials.rows, problem.trials.participant))
     assert "3 trials had no answer by their deadline" in notes
     assert "under 60% correct" in notes
+    assert "Read 1 answered trials, and 3 that missed their deadline, from 1" in problem.trials.describe()[0]
     logged = Problem(cv.Flanker(), trials.assign(deadline=2, rt=[0.4, 2, 2, 2.5]))
     assert logged.likelihood.observed.tolist() == problem.likelihood.observed.tolist()
 
@@ -223,6 +224,7 @@ def test_late_trials_are_fitted_only_under_a_deadline():
         ({}, lambda t: t.assign(rt=-999), "above 0"),
         ({}, lambda t: t.assign(rt=np.nan), "a correct answer needs a time"),
         ({}, lambda t: t.assign(correct=np.nan, response=np.nan, deadline=9), "has no answer"),
+        ({}, lambda t: t.assign(deadline=0.01), "No trial in the table has an answer"),
         ({}, lambda t: t.assign(correct=1 - t.correct), "say otherwise"),
         ({}, lambda t: t[t.load != "high"], "No emulator covers"),
         ({}, lambda t: t.assign(count=reactions.MOST_TRIALS), "the limit is"),
