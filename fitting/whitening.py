@@ -38,7 +38,7 @@ class Whitening:
         nudges = _STEP * np.hstack([np.eye(top + columns, top), np.tile(np.eye(top + columns, columns, -top), people)])
         some = draws[:: max(len(draws) // _DRAWS, 1)]
         changes = ([density(draw - nudge)[1] - density(draw + nudge)[1] for nudge in nudges] for draw in some)
-        curvature = sum(map(np.array, changes)) / (2 * _STEP * len(some))
+        curvature: Any = sum(map(np.array, changes)) / (2 * _STEP * len(some))
         blocks = _inverse_root(curvature[top:, top:].reshape(columns, people, columns).swapaxes(0, 1))
         own = sparse.bsr_array((blocks, np.arange(people), np.arange(people + 1)))
         shared = own @ curvature[:top, top:].T

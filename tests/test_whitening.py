@@ -11,7 +11,7 @@ from covertly.fitting.problem import Problem
 from covertly.fitting.whitening import Whitening
 
 
-@pytest.fixture(scope="module", params=[1, 3], ids=["one person", "group"])
+@pytest.fixture(scope="module", params=[1, 4], ids=["one person", "group"])
 def problem(request, cueing):
     spread = {"sigma": 0.25} if request.param > 1 else None
     trials = cv.YesNo(sigma=0.7, lapse=0.03).simulate(cueing, 600, participants=request.param, spread=spread, seed=1)
@@ -60,9 +60,9 @@ def test_a_normal_posterior_becomes_a_standard_one(problem):
 
 
 def test_the_posterior_is_the_same_with_and_without_it(problem, monkeypatch):
-    plain = cv.Fit.converge(problem, 1, cores=1, draws=2000)
+    plain = cv.Fit.converge(problem, 1, chains=2, cores=1, draws=3000)
     monkeypatch.setattr(sampling, "_MANY_COLUMNS", 1)
-    white = cv.Fit.converge(problem, 1, cores=1, draws=2000)
+    white = cv.Fit.converge(problem, 1, chains=2, cores=1, draws=3000)
     plain, white = (each.summary()[["lower", "median", "upper"]].to_numpy() for each in (plain, white))
     error = abs(white - plain) / (plain[:, 2:] - plain[:, :1])
     assert 0 < error[:, 1].max() < 0.03
