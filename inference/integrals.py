@@ -52,7 +52,7 @@ def best_threshold(scene: Scene, log_odds: float) -> float:
     target = np.r_[groups, groups if paired else -1]
     second = paired & (np.arange(len(target)) >= len(groups))
     world = Scene(scene.observer, {**scene.values, "decision_noise": 0.0}, known, scene.sizes, target, second)
-    passed = above(world, _CANDIDATES, fineness(False, axes=2))
+    passed = above(world, _CANDIDATES, fineness(False, axes=0))  # the finest: a minimum magnifies errors
     right = passed[:, : len(groups), 0] @ chance
     wrong = passed[:, len(groups) :].sum(axis=-1) @ (chance if paired else np.ones(1))
     errors = (expit(log_odds) * (1 - right) + expit(-log_odds) * wrong).clip(1e-7)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from covertly.inference import answers, grids, leaky
+from covertly.inference import answers, leaky, stencils
 from covertly.inference.answers import CONDITION, FIRST_OUTPUT
 from covertly.inference.evidence import TINY
+from covertly.inference.grids import HEADER
 from covertly.inference.kernel import Kernel
 from covertly.inference.native import call, jit, symbol
 from covertly.inference.observer import with_lapses
@@ -70,40 +71,46 @@ class AnswersPullback(Operation):
 
 
 class Interpolate(Operation):
-    """`grids.interpolate`."""
+    """`stencils.interpolate`."""
 
-    __props__ = ("backward",)
-    kinds, ranks = (_REAL, _REAL, _WHOLE, _REAL), (2,)
-
-    def __init__(self, backward: bool = False) -> None:
-        self.backward = backward
+    kinds, ranks = (_REAL, _REAL, _WHOLE, _REAL), (2, 3)
 
     def evaluate(self, *inputs: Any) -> Any:
-        return grids.interpolate(inputs[0], inputs[1], inputs[2], inputs[3], self.backward)
+        return stencils.interpolate(*inputs)
 
     def function(self) -> Callable[..., Any]:
-        grids.publish()
-        backward = int(self.backward)
+        stencils.publish()
 
-        def interpolate(points: Any, described: Any, cells: Any, like: Any) -> Any:
-            whole = np.ascontiguousarray
-            values, gradient = (whole(like) if backward else np.empty(like.shape)), np.zeros(points.shape)
-            given = (
-                symbol("covertly_grid_context"),
-                whole(points),
-                points.shape[1],
-                whole(described),
-                described.shape[1],
-            )
-            call(symbol("covertly_grids"), (*given, whole(cells), len(cells), values, gradient, backward))
-            return gradient if backward else values
+        def interpolate(points: Any, grids: Any, cells: Any, like: Any) -> Any:
+            axes, whole = (grids.shape[1] - HEADER) // 4, np.ascontiguousarray
+            values, slopes = np.empty(like.shape), np.zeros((len(cells), like.shape[1], axes))
+            given = symbol("covertly_grid_context"), whole(points), points.shape[1], whole(grids), axes
+            call(symbol("covertly_stencils"), (*given, whole(cells), len(cells), values, slopes))
+            return values, slopes
 
         return interpolate
 
     def gradients(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangent: Any) -> list[Any]:
-        if self.backward:
-            return super().gradients(inputs, outputs, cotangent)
-        return [Interpolate(backward=True)(*inputs[:3], cotangent)]
+        return [InterpolatePullback()(inputs[0], inputs[2], outputs[1], cotangent)]
+
+
+class InterpolatePullback(Operation):
+    kinds, ranks = (_REAL, _WHOLE, _REAL, _REAL), (2,)
+
+    def function(self) -> Callable[..., Any]:
+        def pull_back(points: Any, cells: Any, slopes: Any, cotangent: Any) -> Any:
+            gradient, line = np.zeros(points.shape), slopes.shape[2] - 1
+            several = points.shape[1] > line + 1  # thresholds, each with one answer
+            for cell in range(len(cells)):
+                for answer in range(slopes.shape[1]):
+                    for axis in range(line + 1):
+                        coordinate = axis + answer * (several and axis == line)
+                        gradient[cells[cell, CONDITION], coordinate] += (
+                            cotangent[cell, answer] * slopes[cell, answer, axis]
+                        )
+            return gradient
+
+        return pull_back
 
 
 class LeakyCounts(Operation):

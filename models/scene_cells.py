@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from covertly.inference import grids
+from covertly.inference import grids, stencils
 from covertly.inference.evidence import TINY
 from covertly.inference.observer import NEVER
 from covertly.inference.tables import FREE
@@ -124,12 +124,12 @@ class SceneCells(Cells):
             coordinates = xp.stack(stages.to_axes(xp, self.parts, point, thresholds, bool(len(self.stimuli))), axis=1)
             like = data["guesses"][:, self.parts.thresholded * 1 :]
             if xp is np:
-                above = grids.interpolate(coordinates, data["grids"], data["cells"], like)
+                above = stencils.interpolate(coordinates, data["grids"], data["cells"], like)[0]
                 self._raise_any_failure()
             else:
                 from covertly.inference.ops import Interpolate
 
-                above = Interpolate()(coordinates, data["grids"], data["cells"], like)
+                above = Interpolate()(coordinates, data["grids"], data["cells"], like)[0]
                 above.tag.grids = self._grids  # they must live as long as the graph
         else:
             above = self._integrate(point, thresholds, np.arange(len(self.cell_rows)))
@@ -147,18 +147,18 @@ class SceneCells(Cells):
         cells, by_condition = self.data["cells"][chosen], np.transpose(thresholds)
         above = np.empty((len(cells), len(thresholds), self._options))
         for stage, at, alike in self._distinct_points(point, cells):
-            displays, display = np.unique(cells[alike, grids.DISPLAY], return_inverse=True)
-            levels, level = np.unique(by_condition[cells[alike, grids.CONDITION]], return_inverse=True)
+            displays, display = np.unique(cells[alike, stencils.DISPLAY], return_inverse=True)
+            levels, level = np.unique(by_condition[cells[alike, stencils.CONDITION]], return_inverse=True)
             above[alike] = stage.above(at, levels, None, displays)[level, display[:, None]]
         return above.reshape(len(cells), -1)
 
     def _distinct_points(
         self, point: dict[str, Floats], cells: Integers
     ) -> Iterator[tuple[stages.Stage, dict[str, float], Integers]]:
-        condition = cells[:, grids.CONDITION]
-        for alike in _split(distinct(cells[:, grids.GRID], *(values[condition] for values in point.values()))[0]):
+        condition = cells[:, stencils.CONDITION]
+        for alike in _split(distinct(cells[:, stencils.GRID], *(values[condition] for values in point.values()))[0]):
             at = {name: values[condition[alike[0]]] for name, values in point.items()}
-            yield self._stages[cells[alike[0], grids.GRID]], at, alike
+            yield self._stages[cells[alike[0], stencils.GRID]], at, alike
 
     def origins(self, values: Values) -> Floats:
         """For each row, where its thresholds count from."""
@@ -170,7 +170,7 @@ class SceneCells(Cells):
 
     def audit(self, values: Values, trials: Integers) -> tuple[list[str], list[str]]:
         """Compare the grids with the integrals, in a sample of the cells."""
-        condition, rng = self.data["cells"][:, grids.CONDITION], np.random.default_rng(0)
+        condition, rng = self.data["cells"][:, stencils.CONDITION], np.random.default_rng(0)
         sampled = np.unique(rng.choice(condition, _AUDITED_CONDITIONS, p=trials / trials.sum()))
         chosen = np.concatenate([rng.permutation(np.flatnonzero(condition == n))[:_AUDITED_CELLS] for n in sampled])
         data = self.facts(self.data)
@@ -185,7 +185,7 @@ class SceneCells(Cells):
 
     def load_code(self) -> None:
         """Also try the rule once, since a mistake in one's own could not be reported from inside the sampler."""
-        grids.publish()
+        stencils.publish()
         middle = {each.name: each.default or 1.0 for each in self._moving}
         self._stages[0].above({"noise": 0.0, "cue": 0.0} | middle, np.zeros(1), MOST_AXES, slice(1))
 

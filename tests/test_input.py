@@ -186,7 +186,7 @@ def test_bad_calls_are_refused(call, message):
     ("limit", "message"),
     [
         ("covertly.models.cells.MOST_CONDITIONS", "distinct conditions"),
-        ("covertly.models.cells.MOST_ARRANGEMENTS", "distinct spatial priors"),
+        ("covertly.models.arrangements.MOST_ARRANGEMENTS", "distinct spatial priors"),
         ("covertly.models.columns.MOST_ROWS", "has 3 rows"),
         ("covertly.fitting.trials.MOST_PARTICIPANTS", "has 3 participants"),
     ],

@@ -75,7 +75,8 @@ def test_gradients_match_finite_differences(case):
     gradient = pytensor.function([free], pt.grad(total, free), mode="FAST_COMPILE")(at)
     steps = 1e-5 * np.diag(at)
     expected = [
-        xlogy(weights, cells.chances(values(at + step)) / cells.chances(values(at - step))).sum() for step in steps
+        (xlogy(weights, cells.chances(values(at + step))) - xlogy(weights, cells.chances(values(at - step)))).sum()
+        for step in steps
     ]
     assert np.abs(gradient).min() > 1e-6
     np.testing.assert_allclose(gradient, expected / (2 * steps.diagonal()), rtol=2e-3, atol=1e-6)

@@ -154,7 +154,7 @@ def test_files_past_a_limit_are_refused_before_they_are_parsed(monkeypatch, limi
 
 def test_check_holds_trials_to_the_limits_of_a_fit(check, monkeypatch):
     write({"t.csv": ONE + "3,1,1\n4,1,1\n"})
-    for module in ("commands", "models.cells"):
+    for module in ("commands", "models.arrangements"):
         monkeypatch.setattr(f"covertly.{module}.MOST_ARRANGEMENTS", 2)
     assert "the limit is 2" in check("t.csv", "--model=yesno", status=2)[1]
 
