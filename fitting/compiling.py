@@ -21,6 +21,7 @@ from numba import carray
 from nutpie.compile_pymc import CompiledPyMCModel
 
 from covertly.fitting.coordinates import Coordinates
+from covertly.inference.entries import compiling_meanwhile
 from covertly.inference.native import DOUBLES, SOURCE_HASH, pointer
 from covertly.models import base
 from covertly.models.columns import Floats
@@ -41,14 +42,15 @@ class Density:
     def __init__(self, coordinates: Coordinates, say: Callable[[str], None]) -> None:
         self.coordinates = coordinates
         self.refresh()
-        coordinates.population.problem.likelihood.load_code()
-        key = _structure(coordinates, self.data)
+        key, load_code = _structure(coordinates, self.data), coordinates.population.problem.likelihood.load_code
         if key not in _loaded:
             with suppress(numba.TypingError):  # raised if it is not on disk, when numba looks for the graph
                 _loaded[key] = _entry(key, None)
         if key not in _loaded:
             say("Compiling. This happens once for each kind of model on a machine.")
-            _loaded[key] = _entry(key, _compile_graph(coordinates, self.data))
+            with compiling_meanwhile(load_code):
+                _loaded[key] = _entry(key, _compile_graph(coordinates, self.data))
+        load_code()
         self._function = _loaded[key]
 
     def refresh(self) -> None:
@@ -125,7 +127,9 @@ def _compile_graph(coordinates: Coordinates, arrays: Mapping[str, np.ndarray]) -
     import pymc as pm
     import pytensor.tensor as pt
     from pymc.model.transform.conditioning import remove_value_transforms
+    from pytensor.compile import get_mode
     from pytensor.graph import graph_replace
+    from pytensor.link.numba.dispatch import numba_funcify
 
     from covertly.fitting import graph
 
@@ -145,14 +149,17 @@ def _compile_graph(coordinates: Coordinates, arrays: Mapping[str, np.ndarray]) -
     log_density = graph_replace(model.logp(), replacements, strict=False) + log_jacobian
     with model:
         outputs = [log_density, pt.grad(log_density, position)]
-        function = pm.compile([position, *data.values()], outputs, mode="NUMBA", on_unused_input="ignore")
+        mode = get_mode("NUMBA").including("local_remove_all_assert")  # shapes are ours, and cannot be wrong
+        function = pm.compile([position, *data.values()], outputs, mode=mode, on_unused_input="ignore")
+    # Inlined, the whole graph is optimised once. The function's own compiled form would add three more layers.
+    graph_function = numba.njit(inline="always")(numba_funcify(function.maker.fgraph).py_func)
 
     arguments, at = [], 0
     for values in arrays.values():
         shape = "".join(f"header[{at + axis + 1}], " for axis in range(values.ndim))
         arguments.append(f"carray(pointer(header[{at}]), ({shape}), np.{values.dtype.name})")
         at += values.ndim + 1
-    namespace = {"function": function.vm.jit_fn, "carray": carray, "pointer": pointer, "np": np}
+    namespace = {"function": graph_function, "carray": carray, "pointer": pointer, "np": np}
     # Only the count, ranks and types of the arrays go into this text. numba needs them spelt out.
     return numba.njit(inline="always")(
         eval(f"lambda position, header: function(position, {', '.join(arguments)})", namespace)

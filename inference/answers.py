@@ -6,19 +6,16 @@ weight. An answer's probability is its share of the weights.
 """
 
 import math
-from functools import cache
-from typing import Any
 
 import numpy as np
-from llvmlite.binding import add_symbol
 from numba import carray, types
 from numpy.typing import NDArray
 
 from covertly.inference import lattice
-from covertly.inference.kernel import Kernel
+from covertly.inference.entries import Entry
 from covertly.inference.lattice import CENTRE, HALF_WIDTH, NODES, PINNED, SMOOTH, UNSEEN
 from covertly.inference.maximum import Array
-from covertly.inference.native import compile_entry, fence, jit, pointer
+from covertly.inference.native import fence, jit, pointer, publish
 from covertly.inference.tables import FREE, HEADER, MEMORY, OUTPUTS, PROCESS_TOKEN, TOKEN
 
 CONDITION, TABLE, FIRST_OUTPUT = range(3)
@@ -27,37 +24,31 @@ CONDITION, TABLE, FIRST_OUTPUT = range(3)
 UNUSED, REFERENCE = -1, -2
 
 
-def probabilities(kernel: Kernel, points: Array, tables: Array, cells: NDArray[np.int64]) -> Array:
+def probabilities(kernel: Entry, points: Array, tables: Array, cells: NDArray[np.int64]) -> Array:
     """An array of cells by answers."""
     return probabilities_and_slopes(kernel, points, tables, cells, with_slopes=False)[0]
 
 
 def probabilities_and_slopes(
-    kernel: Kernel, points: Array, tables: Array, cells: NDArray[np.int64], with_slopes: bool = True
+    kernel: Entry, points: Array, tables: Array, cells: NDArray[np.int64], with_slopes: bool = True
 ) -> tuple[Array, Array]:
     """Also the derivatives of each answer's log weight: cells by answers by axes."""
     points, tables = np.ascontiguousarray(points, float), np.ascontiguousarray(tables, float)
     cells = np.ascontiguousarray(cells, np.int64)
     answers = cells.shape[1] - FIRST_OUTPUT
     chances, slopes = (np.empty((len(cells), answers)), np.zeros((len(cells) * with_slopes, answers, points.shape[1])))
-    _entry().ctypes(
-        *(kernel.address, PROCESS_TOKEN, points.ctypes.data, points.shape[1], tables.ctypes.data, tables.shape[1]),
+    ENTRY.compiled.ctypes(
+        *(
+            kernel.compiled.address,
+            PROCESS_TOKEN,
+            points.ctypes.data,
+            points.shape[1],
+            tables.ctypes.data,
+            tables.shape[1],
+        ),
         *(cells.ctypes.data, len(cells), answers, chances.ctypes.data, slopes.ctypes.data if with_slopes else 0),
     )
     return chances, slopes
-
-
-def publish(kernel: Kernel) -> str:
-    """Register the symbols that a compiled graph reads, and return the kernel's."""
-    add_symbol("covertly_answers", _entry().address)
-    add_symbol("covertly_token", PROCESS_TOKEN)
-    add_symbol(f"covertly_{kernel.name}", kernel.address)
-    return f"covertly_{kernel.name}"
-
-
-@cache
-def _entry() -> Any:
-    return compile_entry(_answer, *[types.int64] * 11)
 
 
 @jit
@@ -157,3 +148,7 @@ def _answer(
                 for answer in range(n_answers):
                     chances[cell, answer] /= total
                 cell += 1
+
+
+ENTRY = Entry(_answer, *[types.int64] * 11)
+publish("token", PROCESS_TOKEN)

@@ -1,8 +1,4 @@
-"""Compile kernels once for each version of this folder, and call them by address.
-
-A kernel that is called by address stays out of the code that PyTensor and nutpie compile for each
-model. That keeps those compilations short, and their disk cache can never hold an old kernel.
-"""
+"""What our compiled code needs beyond numba's Python: its options, addresses, and calls by address."""
 
 import hashlib
 from collections.abc import Callable
@@ -10,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
+from llvmlite.binding import add_symbol
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
@@ -19,26 +17,28 @@ SOURCE_HASH = hashlib.sha256(
 ).hexdigest()[:12]
 
 # Reordering lets sums use vector instructions. Infinities and NaN keep their meaning.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
 
 DOUBLES = numba.types.CPointer(types.float64)
+
+_slots: dict[str, np.ndarray] = {}
 
 
 def jit(function: Callable[..., Any]) -> Any:
     """Compile a helper that only other compiled code calls."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a helper into its callers, which spares it the reference counting of its arrays."""
-    return numba.njit(inline="always", **_OPTIONS)(function)
+    return numba.njit(inline="always", **OPTIONS)(function)
 
 
-def compile_entry(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Compile a C function that returns nothing, or load it from numba's disk cache."""
-    # numba watches only the function's own file. The name carries the state of all the others.
-    function.__qualname__ = f"{function.__name__}_{SOURCE_HASH}"
-    return numba.cfunc(types.void(*arguments), cache=True, **_OPTIONS)(function)
+def publish(name: str, value: int) -> None:
+    """Set what `published` reads. Code from the disk cache holds only the name, since addresses change."""
+    slot = _slots.setdefault(name, np.zeros(1, np.int64))
+    slot[0] = value
+    add_symbol(f"covertly_{name}", slot.ctypes.data)
 
 
 @intrinsic
@@ -60,12 +60,11 @@ def call(_typing: Any, address: Any, arguments: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def symbol(_typing: Any, name: Any) -> Any:
-    """The integer that this process registered under a name with `llvmlite.binding.add_symbol`."""
+def published(_typing: Any, name: Any) -> Any:
+    """The integer that this process has under a name."""
 
     def generate(context: Any, builder: Any, _signature: Any, _values: Any) -> Any:
-        variable = context.get_c_value(builder, ir.IntType(8), name.literal_value)
-        return builder.ptrtoint(variable, ir.IntType(64))
+        return builder.load(context.get_c_value(builder, ir.IntType(64), f"covertly_{name.literal_value}"))
 
     return types.int64(name), generate
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from covertly.inference import answers, leaky, stencils
 from covertly.inference.answers import CONDITION, FIRST_OUTPUT
+from covertly.inference.entries import Entry
 from covertly.inference.evidence import TINY
 from covertly.inference.grids import HEADER
-from covertly.inference.kernel import Kernel
-from covertly.inference.native import call, jit, symbol
+from covertly.inference.native import call, jit, published
 from covertly.inference.observer import with_lapses
 from covertly.inference.operations import Operation
 
@@ -25,7 +25,7 @@ class Answers(Operation):
     __props__ = ("kernel",)
     kinds, ranks = (_REAL, _REAL, _WHOLE), (2, 3)
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Entry) -> None:
         self.kernel = kernel
 
     def __str__(self) -> str:
@@ -35,13 +35,15 @@ class Answers(Operation):
         return answers.probabilities_and_slopes(self.kernel, *inputs)
 
     def function(self) -> Callable[..., Any]:
-        kernel = answers.publish(self.kernel)
+        self.kernel.load()
+        answers.ENTRY.load()
+        kernel = self.kernel.name
 
         def answer(points: Any, tables: Any, cells: Any) -> Any:
             count, axes, whole = cells.shape[1] - FIRST_OUTPUT, points.shape[1], np.ascontiguousarray
             chances, slopes = np.empty((len(cells), count)), np.zeros((len(cells), count, axes))
-            given = symbol(kernel), symbol("covertly_token"), whole(points), axes, whole(tables), tables.shape[1]
-            call(symbol("covertly_answers"), (*given, whole(cells), len(cells), count, chances, slopes))
+            given = published(kernel), published("token"), whole(points), axes, whole(tables), tables.shape[1]
+            call(published("answer"), (*given, whole(cells), len(cells), count, chances, slopes))
             return chances, slopes
 
         return answer
@@ -79,13 +81,13 @@ class Interpolate(Operation):
         return stencils.interpolate(*inputs)
 
     def function(self) -> Callable[..., Any]:
-        stencils.publish()
+        stencils.ENTRY.load()
 
         def interpolate(points: Any, grids: Any, cells: Any, like: Any) -> Any:
             axes, whole = (grids.shape[1] - HEADER) // 4, np.ascontiguousarray
             values, slopes = np.empty(like.shape), np.zeros((len(cells), like.shape[1], axes))
-            given = symbol("covertly_grid_context"), whole(points), points.shape[1], whole(grids), axes
-            call(symbol("covertly_stencils"), (*given, whole(cells), len(cells), values, slopes))
+            given = published("grid_context"), whole(points), points.shape[1], whole(grids), axes
+            call(published("interpolate"), (*given, whole(cells), len(cells), values, slopes))
             return values, slopes
 
         return interpolate

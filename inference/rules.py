@@ -1,6 +1,6 @@
-"""Each decision rule as a kernel. `points` describes the points and layouts that they read.
+"""Each decision rule as a *kernel*: a compiled function that gives exact log weights of answers.
 
-A kernel's second argument holds the table's floor, and then the layout.
+It reads a point, then the table's floor and a layout, and writes to its third argument. `points` describes them.
 """
 
 import math
@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numba import carray
 
+from covertly.inference.entries import Entry
 from covertly.inference.evidence import Item, evidence, make_item, support
-from covertly.inference.kernel import Kernel
 from covertly.inference.maximum import Array, log_none_above, winners
-from covertly.inference.native import jit
+from covertly.inference.native import DOUBLES, jit
 from covertly.inference.observer import SMALLEST_D_PRIME
 from covertly.inference.points import spread
 from covertly.inference.summation import NO, YES, answer_chances
@@ -101,11 +101,11 @@ def _localisation(point: Any, packed: Any, out: Any) -> None:
         log_chances[target, groups + 1] = math.log(np.sum(wins[target, :groups]) + packed[0])
 
 
-OPTIMAL_DETECTION = Kernel("optimal_detection", _optimal_detection)
+OPTIMAL_DETECTION = Entry(_optimal_detection, DOUBLES, DOUBLES, DOUBLES)
 """Log odds of yes: with no target, then with a target in each group."""
 
-MAP_DETECTION = Kernel("map_detection", _map_detection)
+MAP_DETECTION = Entry(_map_detection, DOUBLES, DOUBLES, DOUBLES)
 """As `OPTIMAL_DETECTION`, for an observer who goes by the most probable display."""
 
-LOCALISATION = Kernel("localisation", _localisation)
+LOCALISATION = Entry(_localisation, DOUBLES, DOUBLES, DOUBLES)
 """For a target in each group, the log chance of choosing each group's distractors, it, and any distractor."""

@@ -1,19 +1,18 @@
 """Interpolate in grids, by cubics through the nodes around each point, in compiled code that needs no GIL."""
 
 import math
-from functools import cache
 from typing import Any
 
 import numpy as np
-from llvmlite.binding import add_symbol
 from numba import carray, types
 from numpy.typing import NDArray
 
 from covertly.inference import lattice
+from covertly.inference.entries import Entry
 from covertly.inference.grids import CONTEXT, DISPLAYS, HANDLE, HEADER, OPTIONS, TOKEN
 from covertly.inference.lattice import CENTRE, HALF_WIDTH, NODES, PINNED
 from covertly.inference.maximum import Array
-from covertly.inference.native import call, compile_entry, inline, keep_alive, pointer
+from covertly.inference.native import call, inline, keep_alive, pointer, publish
 from covertly.inference.tables import FREE
 
 CONDITION, GRID, DISPLAY = range(3)
@@ -31,22 +30,11 @@ def interpolate(points: Array, grids: Array, cells: NDArray[np.int64], like: Arr
     """
     points, grids, cells = np.ascontiguousarray(points, float), np.ascontiguousarray(grids), np.ascontiguousarray(cells)
     values, slopes = np.empty(like.shape), np.zeros((*like.shape, (grids.shape[1] - HEADER) // 4))
-    _entry().ctypes(
+    ENTRY.compiled.ctypes(
         *(CONTEXT.ctypes.data, points.ctypes.data, points.shape[1], grids.ctypes.data, slopes.shape[2]),
         *(cells.ctypes.data, len(cells), values.ctypes.data, slopes.ctypes.data),
     )
     return values, slopes
-
-
-def publish() -> None:
-    """Register the symbols that a compiled graph reads."""
-    add_symbol("covertly_stencils", _entry().address)
-    add_symbol("covertly_grid_context", CONTEXT.ctypes.data)
-
-
-@cache
-def _entry() -> Any:
-    return compile_entry(_interpolate, *[types.int64] * 9)
 
 
 @inline
@@ -185,3 +173,7 @@ def _interpolate(
                         slopes[cell, threshold, option, rows[row, _AXIS]] = work[row + 1, index] if count else math.nan
             start = stop
     keep_alive(integers, reals)
+
+
+ENTRY = Entry(_interpolate, *[types.int64] * 9)
+publish("grid_context", CONTEXT.ctypes.data)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covertly.inference.entries import Entry
 from covertly.inference.evidence import TINY
-from covertly.inference.kernel import Kernel
 from covertly.inference.maximum import Array
 
 PROCESS_TOKEN = secrets.randbits(48) + 1
@@ -50,7 +50,7 @@ class Table(NamedTuple):
     """Added to every probability. `NEGLIGIBLE` flattens the far tails, which are costly to compute and to tabulate."""
 
 
-def describe(kernel: Kernel, tables: Sequence[Table], interpolated: bool) -> Array:
+def describe(kernel: Entry, tables: Sequence[Table], interpolated: bool) -> Array:
     """Pack tables into the rows that `answers.probabilities` reads."""
     bodies = [np.r_[np.ravel(table.axes), table.floor, table.layout] for table in tables]
     rows = np.zeros((len(tables), HEADER + max(map(len, bodies))))

@@ -11,17 +11,16 @@ where its run of trials ends; a condition's cells are neighbours. A row of `tria
 """
 
 import math
-from functools import cache
 from typing import Any
 
 import numpy as np
-from llvmlite.binding import add_symbol
 from numba import carray, types
 
 from covertly.inference import emulators
 from covertly.inference.emulators import CURVES, DEPTH, FEATURES, OUTPUTS, SPLINES, WIDTH
+from covertly.inference.entries import Entry
 from covertly.inference.evidence import TINY
-from covertly.inference.native import compile_entry, jit, pointer
+from covertly.inference.native import jit, pointer
 
 TIMING = ("early_stop", "step", "non_decision", "non_decision_sd", "contaminant")
 CONDITION, NETWORK, DISTRACTOR, END = range(4)
@@ -52,20 +51,10 @@ def log_densities(points: Any, networks: Any, cells: Any, trials: Any) -> tuple[
     points, networks, trials = (np.ascontiguousarray(each, float) for each in (points, networks, trials))
     cells = np.ascontiguousarray(cells, np.int64)
     each, totals, slopes = np.empty(len(trials)), np.zeros(len(points)), np.zeros(points.shape)
-    _entry().ctypes(
+    ENTRY.compiled.ctypes(
         *(array.ctypes.data for array in (points, networks, cells, trials, each, totals, slopes)), len(cells)
     )
     return each, totals, slopes
-
-
-def publish() -> None:
-    """Register the symbol that a compiled graph calls."""
-    add_symbol("covertly_timing", _entry().address)
-
-
-@cache
-def _entry() -> Any:
-    return compile_entry(_log_densities, *[types.int64] * 8)
 
 
 @jit
@@ -291,3 +280,6 @@ def _log_densities(
             for axis in range(FEATURES):
                 slopes[condition, axis] = pull[0, axis]
         begin = end
+
+
+ENTRY = Entry(_log_densities, *[types.int64] * 8)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from covertly.inference import timing
-from covertly.inference.native import call, symbol
+from covertly.inference.native import call, published
 from covertly.inference.operations import Operation
 
 
@@ -19,13 +19,13 @@ class LogDensities(Operation):
         return timing.log_densities(*inputs)[1:]
 
     def function(self) -> Callable[..., Any]:
-        timing.publish()
+        timing.ENTRY.load()
 
         def log_densities(points: Any, networks: Any, cells: Any, trials: Any) -> Any:
             each, totals, slopes = np.empty(len(trials)), np.zeros(len(points)), np.zeros(points.shape)
             whole = np.ascontiguousarray
             given = whole(points), whole(networks), whole(cells), whole(trials), each, totals, slopes, len(cells)
-            call(symbol("covertly_timing"), given)
+            call(published("log_densities"), given)
             return totals, slopes
 
         return log_densities

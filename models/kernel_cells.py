@@ -9,7 +9,7 @@ import pandas as pd
 
 from covertly.inference import answers, decisions, noise, points, rules, tables
 from covertly.inference.answers import REFERENCE, UNUSED
-from covertly.inference.kernel import Kernel
+from covertly.inference.entries import Entry
 from covertly.inference.percepts import TARGETS
 from covertly.models import beliefs, encodings, items
 from covertly.models.cells import Cells
@@ -18,7 +18,7 @@ from covertly.models.likelihood import Values
 from covertly.models.parts import Parts
 from covertly.models.tasks import Detection, Localising
 
-_DETECTION: dict[Any, Kernel] = {decisions.log_sum: rules.OPTIMAL_DETECTION, decisions.maximum: rules.MAP_DETECTION}
+_DETECTION: dict[Any, Entry] = {decisions.log_sum: rules.OPTIMAL_DETECTION, decisions.maximum: rules.MAP_DETECTION}
 
 
 class KernelCells(Cells):
@@ -88,7 +88,8 @@ class KernelCells(Cells):
         return Answers(self.kernel)(*given)[0]
 
     def load_code(self) -> None:
-        answers.publish(self.kernel)
+        self.kernel.load()
+        answers.ENTRY.load()
 
 
 def _pack(layout: np.ndarray) -> np.ndarray:

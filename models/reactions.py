@@ -94,7 +94,7 @@ class Reactions(Likelihood):
         self.structure = "reactions"
 
     def load_code(self) -> None:
-        timing.publish()
+        timing.ENTRY.load()
 
     def _points(self, xp: Any, values: Values, loads: Any) -> Any:
         values = self._absent | dict(values)

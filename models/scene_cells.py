@@ -185,7 +185,7 @@ class SceneCells(Cells):
 
     def load_code(self) -> None:
         """Also try the rule once, since a mistake in one's own could not be reported from inside the sampler."""
-        stencils.publish()
+        stencils.ENTRY.load()
         middle = {each.name: each.default or 1.0 for each in self._moving}
         self._stages[0].above({"noise": 0.0, "cue": 0.0} | middle, np.zeros(1), MOST_AXES, slice(1))
 
