@@ -23,7 +23,7 @@ check: .venv/has-dev
 	cd .typecheck && ../$(BIN)/mypy --config-file ../pyproject.toml --cache-dir ../.mypy_cache -p covertly
 
 benchmark: .venv/has-benchmarks
-	$(BIN)/python benchmarks/fit_speed.py
+	$(BIN)/python benchmarks/speed.py
 
 .venv/has-%: pyproject.toml | $(BIN)/python $(UV)
 	$(UV) pip install --quiet --python $(BIN)/python --editable ".[$*]"

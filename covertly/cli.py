@@ -1,6 +1,8 @@
 """The command line's arguments. The libraries load only once a command runs, so --help is instant."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import re
@@ -14,6 +16,10 @@ from covertly import study_cli
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if arguments is None:  # the process is ours
+        # Importing makes many objects that last, and searching them for garbage slows a short command.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # the locale's encoding may lack the letters of a label

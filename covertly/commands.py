@@ -15,8 +15,8 @@ from covertly import spreadsheets
 from covertly.fitting import analyses
 from covertly.fitting.files import read_analysis, read_trials
 from covertly.fitting.problem import Problem
-from covertly.fitting.storage import replacing
 from covertly.fitting.trials import counted
+from covertly.fitting.writing import replacing
 from covertly.models.arrangements import MOST_ARRANGEMENTS
 from covertly.models.base import MODELS, Model
 from covertly.models.columns import listed, standard_name

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from covertly import methods, plots
 from covertly.fitting.fit import Result
 from covertly.fitting.predictive import SURPRISING
-from covertly.fitting.storage import replacing
 from covertly.fitting.trials import GROUP
+from covertly.fitting.writing import replacing
 from covertly.models.designs import label
 
 _MOST_ROWS = 40

@@ -5,7 +5,7 @@ from typing import TextIO
 
 import pandas as pd
 
-from covertly.fitting.storage import replacing
+from covertly.fitting.writing import replacing
 
 _FORMULA = r"^(?![+-]?\d*\.?\d+$)(?=\s*[=+\-@])"  # what a spreadsheet would calculate, plain numbers aside
 

@@ -16,7 +16,7 @@ from covertly.commands import model_from, numbers_from, say
 from covertly.fitting.diagnostics import FitWarning
 from covertly.fitting.files import read_trials
 from covertly.fitting.predictive import SURPRISING
-from covertly.fitting.storage import replacing
+from covertly.fitting.writing import replacing
 from covertly.models.errors import InputError
 from covertly.results import Fit, load
 

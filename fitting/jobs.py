@@ -18,7 +18,7 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from covertly.fitting.storage import replacing
+from covertly.fitting.writing import replacing
 from covertly.models.errors import check_seed
 
 _QUEUED = 256  # jobs, each of which holds a data set

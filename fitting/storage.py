@@ -1,10 +1,6 @@
 """Saved fits: netCDF files that hold only numbers and text, so opening one never runs code."""
 
 import json
-import os
-import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +9,13 @@ import pandas as pd
 import xarray as xr
 
 from covertly.fitting.trials import NOTES
+from covertly.fitting.writing import replacing
 from covertly.models.errors import InputError
 
 FORMAT = 1
 """Raise this, and migrate older files in `read`, whenever what is stored changes its meaning."""
 
 _ATTRIBUTE = "covertly"
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(4)}-{path.name}")
-    try:
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write(path: Path, idata: xr.DataTree, table: pd.DataFrame, record: dict[str, Any]) -> None:

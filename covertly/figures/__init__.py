@@ -7,7 +7,7 @@ import matplotlib
 
 from covertly import spreadsheets
 from covertly.figures import dayan, phenomena, vincent
-from covertly.fitting.storage import replacing
+from covertly.fitting.writing import replacing
 from covertly.plots import STYLE
 
 
