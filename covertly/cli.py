@@ -126,7 +126,7 @@ def _parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "fit a model, and write fit.nc, summary.csv and report.html", trials, seed)
     fit.add_argument("--out", type=Path, metavar="DIR", help="the folder for the results")
-    fit.add_argument("--draws", type=int, help="draws for each chain (default: 1,000, and more if needed)")
+    fit.add_argument("--draws", type=int, help="draws for each chain (default: 1,000 or 2,000, and more if needed)")
     fit.add_argument("--tune", type=int, help="tuning steps for each chain")
     fit.add_argument("--chains", type=int, help="default: 4")
     fit.add_argument("--cores", type=int, help="chains to run at once (default: as many as possible)")

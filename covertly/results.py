@@ -62,7 +62,7 @@ def fit(
         model: The observer. Parameters that it leaves unset are fixed or freed as the model sees fit.
         trials: A trial table, or the file that holds one.
         seed: The same seed gives the same draws. Without one, a seed is chosen and kept in `record`.
-        draws: Draws for each chain. The default is 1,000, and more with smaller steps if that does not converge.
+        draws: Draws for each chain. The default is 1,000 or 2,000, and more if that does not converge.
         tune: Tuning steps for each chain.
         chains: How many chains to run.
         cores: How many to run at once. The default is as many as the machine can.

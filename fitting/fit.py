@@ -62,13 +62,14 @@ class Result:
         **lengths: int | None,
     ) -> Self:
         """Sample until the chains converge, or just once if `draws` is among the `lengths`."""
-        from covertly.fitting.sampling import Effort, Sampler
+        from covertly.fitting.sampling import Sampler
 
         seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0, 2**63 - 1)
         chains = whole_number("chains", chains, 2, 64)
         cores = cores if cores is None else whole_number("cores", cores, 1, 1024)
         given = {name: whole_number(name, value, 10, 100_000) for name, value in lengths.items() if value is not None}
-        effort, sampler = Effort(**given), Sampler(problem, partial(_say, progress))
+        sampler = Sampler(problem, partial(_say, progress))
+        effort = sampler.first_effort(chains)._replace(**given)
         record = {"seed": seed, "chains": chains, "freed": problem.freed, "versions": _versions()}
         for attempt in range(1 if "draws" in given else _ATTEMPTS):
             _say(progress, "Not converged yet, so sampling again with more care." if attempt else "Sampling.")

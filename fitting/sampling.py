@@ -19,7 +19,8 @@ from covertly.models.columns import Floats
 from covertly.models.errors import InputError
 
 _MOST_DRAWS, _MOST_NUMBERS = 20_000, 12_000_000
-_MANY_COLUMNS = 7  # for each participant. With so many, whitening repays its pilot chain.
+# For each participant. So many trade along ridges. The flanker task's seven mix faster without whitening.
+_MANY_COLUMNS = 9
 _STATISTICS = ["diverging", "energy", "logp", "depth", "maxdepth_reached", "n_steps", "step_size", "mean_tree_accept"]
 
 
@@ -61,11 +62,21 @@ class Sampler:
             cost, centre[moving], jac=True, method="L-BFGS-B", options={"maxiter": 500, "ftol": 1e-8}
         ).x
 
+    def first_effort(self, chains: int) -> Effort:
+        """Ridges that curve need more and smaller steps, which cost less at once than in a second attempt."""
+        if self.coordinates.shape[1] < _MANY_COLUMNS:
+            return Effort()
+        return Effort(draws=int(np.clip(round(self._room(chains), -2), 1000, 2000)), target_accept=0.95)
+
+    def _room(self, chains: int) -> float:
+        """How many draws a chain memory allows."""
+        return min(_MOST_DRAWS, _MOST_NUMBERS / (chains * len(self.coordinates.centre)))
+
     def try_harder(self, effort: Effort, chains: int, outcome: Diagnostics) -> Effort:
         """Smaller steps cure divergences. Slow mixing needs more draws, as far as memory allows."""
         shortfall = max(LOWEST_ESS / (outcome.ess + 1), (outcome.r_hat - 1) / (HIGHEST_R_HAT - 1))
         wanted = effort.draws * min(2 * shortfall, 6) if shortfall > 1 else effort.draws
-        room = min(_MOST_DRAWS, _MOST_NUMBERS / (chains * len(self.coordinates.centre)))
+        room = self._room(chains)
         rejections = (1 - effort.target_accept) / (4 if outcome.divergences else 1.4)
         return Effort(max(effort.draws, int(round(min(wanted, room), -2))), effort.tune + 300, round(1 - rejections, 5))
 

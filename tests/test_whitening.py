@@ -67,3 +67,12 @@ def test_the_posterior_is_the_same_with_and_without_it(problem, monkeypatch):
     error = abs(white - plain) / (plain[:, 2:] - plain[:, :1])
     assert 0 < error[:, 1].max() < 0.03
     assert error.max() < 0.1
+
+
+def test_many_coefficients_get_more_draws_if_they_fit_in_memory(problem, monkeypatch):
+    sampler = sampling.Sampler(problem, print)
+    assert sampler.first_effort(4) == (1000, 300, 0.9)
+    monkeypatch.setattr(sampling, "_MANY_COLUMNS", 1)
+    assert sampler.first_effort(4) == (2000, 300, 0.95)
+    monkeypatch.setattr(sampling, "_MOST_NUMBERS", 100)
+    assert sampler.first_effort(4) == (1000, 300, 0.95)
