@@ -204,6 +204,7 @@ def beliefs(posterior: pd.DataFrame, threshold: float, make: MakeFigure = Figure
             lines += ax.plot(rows["step"], rows[name], color=colour, linewidth=1, label=name[2:].replace("_", " "))
         crossed = rows[np.maximum(target, 1 - target) >= threshold].head(1)
         ax.plot(crossed["step"], crossed["p_target_1"], "o", color="0.1")
-        ax.set(title=label(rows[["load", "distractor"]].iloc[0]), xlabel="step", ylabel="posterior", ylim=(-0.03, 1.03))
+        title = "{load}, {distractor}, target {target_identity}".format(**rows.iloc[0])
+        ax.set(title=title, xlabel="step", ylabel="posterior", ylim=(-0.03, 1.03))
     figure.legend(handles=lines, loc="outside lower center", ncols=len(lines))
     return figure

@@ -82,8 +82,12 @@ class SequentialModel(Model):
         return super().simulate(self.design() if design is None else design, trials, **options)
 
     def values(self) -> dict[str, float]:
-        # What a task lacks has no effect, but the equations still mention it.
-        return {name: parameter.default or 0.0 for name, parameter in PARAMETERS.items()} | super().values()
+        return self._absent | super().values()
+
+    @property
+    def _absent(self) -> dict[str, Any]:
+        """What a task lacks has no effect, but the equations still mention it."""
+        return {name: each.default for name, each in PARAMETERS.items() if name not in self.parameters}
 
     def generative(self, design: pd.DataFrame | None = None, steps: int = 100) -> Any:
         """Figure 2A as a `pm.Model`, with a trial for each row and room for so many steps.
@@ -121,7 +125,8 @@ class SequentialModel(Model):
         trial, step = np.indices(belief.shape[:2]).reshape(2, -1)
         events = {"p_target_1": fields.SIGN > 0, "p_high_load": fields.LOAD % 2 == 1, "p_degraded": fields.LOAD > 1}
         events |= {f"p_{name}": code == fields.DISTRACTOR for code, name in enumerate(DISTRACTORS)}
-        table = load_trials.labels(rows).iloc[trial].reset_index(drop=True)
+        table = load_trials.labels(rows).assign(target_identity=rows["target_identity"].fillna(1).astype(np.int64))
+        table = table.iloc[trial].reset_index(drop=True)
         table.insert(0, "trial", trial + 1)
         return table.assign(step=step, **{name: (belief @ event).ravel() for name, event in events.items()})
 
@@ -138,8 +143,7 @@ class SequentialModel(Model):
         return ["sigma", "distractor_weight", *compared * (len(loads) > 1), *always]
 
     def likelihood(self, trials: pd.DataFrame, keys: Sequence[Any]) -> Likelihood:
-        absent = {name: each.default for name, each in PARAMETERS.items() if name not in self.parameters}
-        return reactions.Reactions(trials, keys, self.fixed, absent)
+        return reactions.Reactions(trials, keys, self.fixed, self._absent)
 
     def audit(self, likelihood: Likelihood, trials: pd.DataFrame, values: Values) -> tuple[list[str], list[str]]:
         assert isinstance(likelihood, reactions.Reactions)
@@ -168,7 +172,7 @@ class SequentialModel(Model):
         case, examples = columns.distinct(*(rows[name] for name in (*_CASE, "deadline")))
         if len(examples) > _MOST_PREDICTIONS:
             raise InputError(f"The design has {len(examples):,} conditions, but the limit is {_MOST_PREDICTIONS:,}.")
-        found = []
+        found, values = [], self._absent | dict(values)
         for row in examples:
             rng = np.random.default_rng(0)
             steps, right = reactions.decide(rows.iloc[[row]], values, np.array([PREDICTION_TRIALS]), rng)
@@ -188,6 +192,7 @@ class SequentialModel(Model):
         return dict(zip(names, np.array(found)[case].T, strict=False))
 
     def respond(self, rows: pd.DataFrame, values: Values, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        values = self._absent | dict(values)
         varying = [value for value in values.values() if not isinstance(value, float)]
         case, examples = columns.distinct(*(rows[name] for name in _CASE), *varying)
         decided = reactions.decide(rows.iloc[examples], reactions.take(values, examples), np.bincount(case), rng)

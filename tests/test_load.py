@@ -157,6 +157,7 @@ def test_a_plotted_posterior_finds_the_target():
     design = table(["low"], ["compatible"]).iloc[[0, 0]].assign(target_identity=[1, 2])
     figure = cv.Load().plot_posterior(design, steps=60, seed=1)
     first, second = (ax.lines[0].get_ydata() for ax in figure.axes)
+    assert [ax.get_title()[-8:] for ax in figure.axes] == ["target 1", "target 2"]
     pyplot.close(figure)
     assert (first[0], first[-1], second[-1]) == pytest.approx((0.5, 1, 0), abs=1e-3)
 
