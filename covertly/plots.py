@@ -29,6 +29,7 @@ STYLE: dict[Any, Any] = {
 }
 _MOST_PANELS, _ACROSS = 16, 4
 _OPTIMAL: dict[str, Any] = {"linestyle": ":", "linewidth": 1, "marker": "x", "markersize": 4}
+_LETTERS_ACROSS = 32  # a panel
 _MOST_NAMES = 80
 _MOST_TRIALS = 18
 
@@ -89,10 +90,9 @@ def conditions(
                 handles[name] = _draw_series(
                     ax, line.sort_values("position"), colours[name], numeric and len(ticks) > 1, nudge
                 )
-            if (
-                not numeric or np.diff(ticks.to_numpy(float)).min(initial=np.inf) > np.ptp(ticks.to_numpy()) / 8
-            ):  # or they would overlap
-                ax.set_xticks(ticks if numeric else range(len(ticks)), [_tick(value) for value in ticks])
+            labels = [_tick(value) for value in ticks]
+            if not numeric or _have_room(ticks.to_numpy(float), labels):
+                ax.set_xticks(ticks if numeric else range(len(ticks)), labels)
             if not numeric or len(ticks) == 1:
                 ax.set_xlim(rows["position"].min() - 0.6, rows["position"].max() + 0.6)
             ax.set(title=panels[index], xlabel=x.replace("_", " "), ylabel=measure if index % across == 0 else "")
@@ -109,6 +109,10 @@ def conditions(
 
 def _tick(value: object) -> str:
     return "none" if pd.isna(value) else f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _have_room(ticks: np.ndarray, labels: list[str]) -> bool:
+    return np.diff(ticks).min(initial=np.inf) > np.ptp(ticks) * (1 + max(map(len, labels))) / _LETTERS_ACROSS
 
 
 def _draw_series(ax: Any, line: pd.DataFrame, colour: str, joined: bool, nudge: float) -> Any:
