@@ -17,7 +17,7 @@ def predict(problem: Problem, draws: Draws, design: pd.DataFrame, participant: s
     if participant != GROUP and participant not in people:
         raise unknown("participant", participant, [GROUP, *people])
     table = model.usable_design(design)
-    model.read(table, responses=False)
+    read = model.read(table, responses=False)
     regressors = np.hstack([formula.rows_for(table) for formula in problem.formulas.values()])
     level, examples = distinct(*regressors.T)
     draws = draws.thinned(-(-count // len(draws.own)))
@@ -29,9 +29,8 @@ def predict(problem: Problem, draws: Draws, design: pd.DataFrame, participant: s
         each = []
         for own in coefficients.reshape(-1, coefficients.shape[-1]):
             values = problem.values(np, own, regressors[example])
-            each.append(
-                model.replace(**{name: float(values[name]) for name in problem.formulas}).predict(table.iloc[rows])
-            )
+            observer = model.replace(**{name: float(values[name]) for name in problem.formulas})
+            each.append(observer.predict_rows(table.iloc[rows], read.iloc[rows]))
         part = each[0].set_axis(rows)
         for name in [
             name

@@ -166,7 +166,11 @@ class Model(ABC):
     def predict(self, design: pd.DataFrame) -> pd.DataFrame:
         """The design's rows, in order, with the probability of each response."""
         table = self.usable_design(design)
-        predictions = self._predict(self.read(table, responses=False), self.values())
+        return self.predict_rows(table, self.read(table, responses=False))
+
+    def predict_rows(self, table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+        """As `predict`, for `rows` that were read with the rest of a design, which can affect what is expected."""
+        predictions = self._predict(rows.reset_index(drop=True), self.values())
         kept = {
             name: values
             for name, values in predictions.items()

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from matplotlib import pyplot
 
 import covertly as cv
+from covertly.fitting import forecasts, planning
 from covertly.fitting.compiling import Density
 from covertly.fitting.coordinates import Coordinates
 from covertly.fitting.population import Population
@@ -170,6 +171,23 @@ def test_formulas_give_each_participant_and_condition_its_own_values():
         own = problem.values(np, coefficients[row // 24], problem.regressors(np.array([row]))[0])
         alone = cv.Flanker(**{name: float(value) for name, value in own.items()}, expects="all")
         assert likelihood_of(alone, trials.iloc[[row]]).log_chances(alone.fixed) == pytest.approx(chances[row])
+
+
+def test_a_forecast_by_condition_keeps_what_the_whole_design_lets_the_observer_know():
+    design = pd.DataFrame({"load": ["low", "high"], "distractor": "incompatible"})
+    problem = Problem(cv.Load(threshold="~ load"), cv.Load().simulate(design, repeats=5, seed=1))
+    draws = planning.People({"threshold": 0.9, "contaminant": 0.01}).draw(problem, 1, np.random.default_rng(0))
+    found = forecasts.predict(problem, draws, design, "group", 1)
+    assert found.mean_steps.tolist() == pytest.approx(cv.Load().predict(design).mean_steps.tolist(), rel=0.01)
+
+
+def test_studies_can_simulate_the_flanker_task():
+    model, rng = cv.Flanker(), np.random.default_rng(0)
+    problem = planning.plan(model, model.design(), 6000, 1, [], rng)
+    values = model.fixed | {"sigma": np.full(6000, 3.0)}
+    assert model.respond(problem.trials.rows, values, rng)["steps"].mean() == pytest.approx(
+        model.simulate(repeats=5000, seed=1).steps.mean(), rel=0.05
+    )
 
 
 def test_the_audit_passes_a_good_emulator_and_catches_the_wrong_one():
