@@ -103,7 +103,8 @@ def constants(options):
     table = pd.DataFrame(rows)
     for least in (1, 0.5, 0.1):
         kept = table[table["low_harm"] > least]
-        print(f"{len(kept)} with over {least} steps of interference\n{kept.nsmallest(3, 'most_errors').round(3)}")
+        best = kept.nsmallest(3, "most_errors").round(3).to_string()
+        print(f"{len(kept)} with over {least} steps of interference\n{best}")
 
 
 if __name__ == "__main__":
