@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from covertly.models import base, load, paradigms
 from covertly.models.errors import unknown
+
+if TYPE_CHECKING:
+    from covertly.explore import Explorer
 
 
 class Model(base.Model):
@@ -19,6 +22,20 @@ class Model(base.Model):
         from covertly.fitting.problem import Problem
 
         return graph.build(Problem(self, trials))
+
+    def explore(self, design: pd.DataFrame, x: str | None = None, **ranges: tuple[float, float]) -> "Explorer":
+        """Sliders that redraw the predictions as they move, in a Jupyter notebook. They need the `explore` extra.
+
+        There is one for each parameter that you set, and for each that a fit would free.
+
+        Args:
+            design: A table of display types.
+            x: The column along the x axis. The default is the one with the most values.
+            **ranges: The ends of a slider, as in `capacity=(0, 1)`. This adds the slider if there was none.
+        """
+        from covertly.explore import Explorer
+
+        return Explorer(self, design, x, ranges)
 
 
 class YesNo(paradigms.YesNo, Model):
@@ -52,6 +69,12 @@ class Ratings(paradigms.Ratings, Model):
 
 
 class _Sequential(load.SequentialModel, Model):
+    def explore(
+        self, design: pd.DataFrame | None = None, x: str | None = None, **ranges: tuple[float, float]
+    ) -> "Explorer":
+        """Sliders over simulated trials, by default of Table 1. See `covertly.Model.explore` for the arguments."""
+        return super().explore(self.design() if design is None else design, x, **ranges)
+
     def plot_posterior(self, design: pd.DataFrame | None = None, observations: Any = None, **options: Any) -> Any:
         """Draw `posterior` step by step, with a panel for each of the first 18 rows."""
         from matplotlib import pyplot
