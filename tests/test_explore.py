@@ -32,6 +32,7 @@ def test_moving_a_slider_draws_the_predictions_of_the_changed_observer():
     assert explorer._repr_mimebundle_()["image/png"].startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "design"),
     [
@@ -45,7 +46,8 @@ def test_both_ends_of_every_slider_can_be_drawn(model, design):
     explorer = model.explore(design)
     for name, slider in explorer.sliders.items():
         start = slider.index
-        for slider.index in (0, len(slider.options) - 1):
+        for end in (0, len(slider.options) - 1):
+            slider.index = end
             assert explorer.model.fixed[name] == slider.value
         slider.index = start
 
