@@ -77,11 +77,11 @@ class _Sequential(load.SequentialModel, Model):
 
     def plot_posterior(self, design: pd.DataFrame | None = None, observations: Any = None, **options: Any) -> Any:
         """Draw `posterior` step by step, with a panel for each of the first 18 rows."""
-        from matplotlib import pyplot
-
         from covertly import plots
 
-        return plots.beliefs(self.posterior(design, observations, **options), self.values()["threshold"], pyplot.figure)
+        return plots.beliefs(
+            self.posterior(design, observations, **options), self.values()["threshold"], plots.displayed()
+        )
 
 
 class Load(load.Load, _Sequential):

@@ -35,6 +35,15 @@ _MOST_TRIALS = 18
 MakeFigure = Callable[..., Figure]
 
 
+def displayed() -> MakeFigure:
+    """What makes a figure that pyplot will show."""
+    from matplotlib import pyplot
+
+    # Jupyter turns on its display of plots as the backend loads. Inside our `rc_context`, that would be undone.
+    pyplot.switch_backend(pyplot.get_backend())
+    return pyplot.figure
+
+
 def factors(checks: pd.DataFrame) -> list[str]:
     return [name for name in checks if name not in ("measure", "participant", *RESULTS)]
 

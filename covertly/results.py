@@ -22,19 +22,15 @@ class Fit(Result):
 
         `x` chooses the column along the x axis, such as `signal` for psychometric functions.
         """
-        from matplotlib import pyplot
-
         from covertly import plots
 
-        return plots.conditions(self._ppc, str(participant), pyplot.figure, x)
+        return plots.conditions(self._ppc, str(participant), plots.displayed(), x)
 
     def plot_roc(self, participant: str = GROUP) -> "Figure":
         """Observed hits and false alarms over the fitted ROC curves: for everyone pooled, or for one person."""
-        from matplotlib import pyplot
-
         from covertly import plots
 
-        return plots.roc(*predictive.roc(self.problem, self.draws, str(participant)), pyplot.figure)
+        return plots.roc(*predictive.roc(self.problem, self.draws, str(participant)), plots.displayed())
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained web page with the estimates, diagnostics and predictive plots."""

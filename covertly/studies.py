@@ -31,12 +31,10 @@ type TrueValues = Mapping[str, float | Mapping[str, float]]
 
 
 def _draw(name: str, *arguments: Any, **options: Any) -> "Figure":
-    from matplotlib import pyplot
-
-    from covertly import study_plots
+    from covertly import plots, study_plots
 
     draw: Callable[..., Figure] = getattr(study_plots, name)
-    return draw(*arguments, make=pyplot.figure, **options)
+    return draw(*arguments, make=plots.displayed(), **options)
 
 
 class ParameterRecovery(recovery.ParameterRecovery):
@@ -68,11 +66,9 @@ class PriorPredictive:
         self.table = table
 
     def plot(self, participant: str = GROUP, x: str | None = None) -> "Figure":
-        from matplotlib import pyplot
-
         from covertly import plots
 
-        return plots.conditions(self.table, str(participant), pyplot.figure, x, "priors")
+        return plots.conditions(self.table, str(participant), plots.displayed(), x, "priors")
 
 
 def prior_predictive(

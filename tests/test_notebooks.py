@@ -55,3 +55,13 @@ def test_it_runs(path, tmp_path, monkeypatch):
     (ROOT / "out" / "notebooks").mkdir(parents=True, exist_ok=True)
     nbformat.write(notebook, ROOT / "out" / "notebooks" / path.name)
     check_outputs(notebook)
+
+
+@pytest.mark.slow
+def test_plots_still_appear_when_ours_was_the_first(tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    ours = "import covertly as cv; cv.Flanker().plot_posterior(steps=2, seed=1);"
+    theirs = "from matplotlib import pyplot; pyplot.plot([1, 2]);"
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code) for code in (ours, theirs, ours)])
+    NotebookClient(notebook).execute(cwd=tmp_path)
+    assert [len(cell.outputs) for cell in notebook.cells] == [1, 1, 1]
