@@ -28,7 +28,7 @@ _STOPS = 41
 _SIMULATED_TRIALS = 60_000  # few enough to keep up with a slider
 _MOST_LINES = 12
 _SHARE = -0.02, 1.02
-# Each measure's title and axis. The axes stay still, so that what moves is the prediction.
+# Each measure's title and axis. An axis stays still unless a line would leave it.
 _MEASURES: dict[str, tuple[str, tuple[float, float] | None]] = {
     "proportion_correct": ("proportion correct", _SHARE),
     "hit_rate": ("hit rate", _SHARE),
@@ -179,7 +179,10 @@ class _Plot:
         for index, measure in enumerate(measures, 1):
             title, limits = _MEASURES[measure]
             ax = self._figure.add_subplot(down, across, index, title=title, xlabel=x.replace("_", " "))
-            ax.set_ylim(limits or (0, 1.5 * table[measure].max() or 0.01))
+            if limits:
+                ax.set_ylim(limits)
+            else:
+                ax.margins(y=0.15)
             for number, (name, along) in enumerate(position.sort_values().groupby(names, sort=False)):
                 look = {"color": COLOURS[number % len(COLOURS)], "marker": "os"[number // len(COLOURS)]}
                 ax.plot(along, table[measure][along.index], ":", linewidth=1, markersize=1.5, **look)
@@ -197,8 +200,8 @@ class _Plot:
     def draw(self, table: pd.DataFrame) -> bytes:
         for ax, line, measure, rows in self._lines:
             line.set_ydata(table[measure][rows])
-            if table[measure].max() > ax.get_ylim()[1]:
-                ax.set_ylim(top=1.2 * table[measure].max())
+            bottom, top = ax.get_ylim()
+            ax.set_ylim(min(bottom, table[measure].min()), max(top, 1.02 * table[measure].max()))
         picture = io.BytesIO()
         self._figure.savefig(picture, format="png", dpi="figure")
         return picture.getvalue()

@@ -4,7 +4,9 @@ import re
 from contextlib import chdir
 from pathlib import Path
 
+import graphviz
 import pymc as pm
+from pymc.model_graph import ModelGraph
 
 import covertly as cv
 
@@ -22,11 +24,29 @@ def graphs() -> dict[str, pm.Model]:
     }
 
 
+def drawing(model: pm.Model) -> graphviz.Digraph:
+    """Without plates, which tangle the arrows, and without a fit's tables of constants."""
+    picture = graphviz.Digraph(
+        graph_attr={"ranksep": "0.35", "nodesep": "0.2"},
+        node_attr={"fontname": "Helvetica", "fontsize": "11", "height": "0.3"},
+        edge_attr={"arrowsize": "0.6", "color": "grey30"},
+    )
+    hidden = {node.name for node in model.data_vars if node.ndim or model.observed_RVs}
+    for name, parents in ModelGraph(model).make_compute_graph().items():
+        if name not in hidden:
+            node = model[name]
+            picture.node(
+                name,
+                shape="ellipse" if node in model.basic_RVs else "box",
+                style="filled" if node in (*model.data_vars, *model.observed_RVs) else "",
+            )
+            picture.edges((parent, name) for parent in sorted(parents - hidden))
+    return picture
+
+
 if __name__ == "__main__":
     for name, graph in graphs().items():
-        nodes = [variable.name for variable in (*graph.basic_RVs, *graph.deterministics)]
-        drawing = pm.model_to_graphviz(graph, var_names=nodes)
-        (PICTURES / f"{name}.svg").write_bytes(drawing.pipe("svg"))
+        (PICTURES / f"{name}.svg").write_bytes(drawing(graph).pipe("svg"))
     readme = (PICTURES.parents[1] / "README.md").read_text("utf-8")
     with chdir(PICTURES):  # the example saves its own picture
         exec(re.findall(r"```python\n(.*?)```", readme, re.S)[0])

@@ -1,5 +1,6 @@
 """The manual's examples run, and its pictures and tables are those of today's models."""
 
+import html
 import re
 import runpy
 import shlex
@@ -87,13 +88,13 @@ def test_every_public_name_and_model_is_in_the_manual():
     assert [name for name in ours if f"`{name}`" not in listed.replace("-", "")] == []
 
 
-def test_the_pictures_show_the_nodes_of_the_graphs():
-    for name, graph in runpy.run_path(str(ROOT / "docs" / "draw.py"))["graphs"]().items():
-        drawn = set(
-            re.findall(r"<title>(\w+)</title>", (ROOT / "docs" / "pictures" / f"{name}.svg").read_text("utf-8"))
-        )
-        assert {node.name for node in (*graph.basic_RVs, *graph.deterministics)} <= drawn, "run `make pictures`"
-        assert {node for node in drawn if not node.startswith("cluster")} <= set(graph.named_vars)
+def test_the_pictures_show_the_arrows_of_the_graphs():
+    script = runpy.run_path(str(ROOT / "docs" / "draw.py"))
+    for name, graph in script["graphs"]().items():
+        picture = html.unescape((ROOT / "docs" / "pictures" / f"{name}.svg").read_text("utf-8"))
+        arrows = set(re.findall(r"(\w+) -> (\w+)", script["drawing"](graph).source))
+        assert arrows
+        assert set(re.findall(r"<title>(\w+)->(\w+)</title>", picture)) == arrows, "run `make pictures`"
 
 
 def test_the_citation_is_of_this_version():

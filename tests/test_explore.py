@@ -38,9 +38,11 @@ def test_moving_a_slider_draws_the_predictions_of_the_changed_observer():
     [
         (cv.YesNo(b="free", capacity=0), cv.design([1, 2], [None, 1.0], signal=20)),
         (cv.Localisation(sigma=1), cv.design(prior=[[0.5, 0.5], [0.8, 0.2]])),
+        (cv.Ratings(levels=3), cv.design(2, prevalence=[0.2, 0.5])),
+        (cv.Identification(enhancement=2), cv.design(2, 0.8)),
         (cv.Flanker(), cv.Flanker().design().assign(deadline=1.5)),
     ],
-    ids=["yesno", "localisation", "flanker"],
+    ids=["yesno", "localisation", "ratings", "identification", "flanker"],
 )
 def test_both_ends_of_every_slider_can_be_drawn(model, design):
     explorer = model.explore(design)
