@@ -48,7 +48,7 @@ package: | $(UV)
 	UV="$(abspath $(UV))" bash .ci/install uv git 3.12 --resolution lowest-direct
 
 benchmark: .venv/has-benchmarks
-	$(BIN)/python benchmarks/fit_speed.py
+	$(BIN)/python benchmarks/speed.py
 
 .venv/has-%: pyproject.toml | $(BIN)/python $(UV)
 	$(UV) pip install --quiet --python $(BIN)/python --editable ".[$*]"
