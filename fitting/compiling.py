@@ -8,6 +8,7 @@ import ctypes
 import hashlib
 import inspect
 import types
+import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
@@ -147,7 +148,9 @@ def _compile_graph(coordinates: Coordinates, arrays: Mapping[str, np.ndarray]) -
     replacements |= {model[name]: data[name] for name in data}
     replacements = {old: old.type.filter_variable(new.astype(old.dtype)) for old, new in replacements.items()}
     log_density = graph_replace(model.logp(), replacements, strict=False) + log_jacobian
-    with model:
+    with model, warnings.catch_warnings():
+        # PyTensor says this wherever there is no C compiler, though numba needs none and the result is the same.
+        warnings.filterwarnings("ignore", "Loop fusion failed")
         outputs = [log_density, pt.grad(log_density, position)]
         mode = get_mode("NUMBA").including("local_remove_all_assert")  # shapes are ours, and cannot be wrong
         function = pm.compile([position, *data.values()], outputs, mode=mode, on_unused_input="ignore")
