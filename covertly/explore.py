@@ -143,7 +143,7 @@ def _predictions(model: Model, design: pd.DataFrame) -> pd.DataFrame:
     """A row for each condition: exact for a search observer, and otherwise simulated, always with one seed."""
     if isinstance(model, SearchModel):
         return model.performance(design)
-    shown = columns.counts(model.usable_design(design)).sum()
+    shown = int(columns.counts(model.usable_design(design)).sum())
     trials = model.simulate(design, repeats=math.ceil(_SIMULATED_TRIALS / max(shown, 1)), seed=0)
     conditions = model.factors(model.read(trials, responses=False)).join(trials.filter(["deadline"]))
     correct = trials["correct"].astype(float)
@@ -184,7 +184,7 @@ class _Plot:
             else:
                 ax.margins(y=0.15)
             for number, (name, along) in enumerate(position.sort_values().groupby(names, sort=False)):
-                look = {"color": COLOURS[number % len(COLOURS)], "marker": "os"[number // len(COLOURS)]}
+                look: dict[str, Any] = {"color": COLOURS[number % len(COLOURS)], "marker": "os"[number // len(COLOURS)]}
                 ax.plot(along, table[measure][along.index], ":", linewidth=1, markersize=1.5, **look)
                 (line,) = ax.plot(along, table[measure][along.index], markersize=3.5, label=name, **look)
                 self._lines.append((ax, line, measure, along.index))
