@@ -14,9 +14,7 @@ html_title = "covertly"
 
 nb_execution_mode = "off"  # they are committed with their outputs
 myst_heading_anchors = 3
-myst_fence_as_directive = ["math"]
 
 default_role = "code"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
-autodoc_default_options = {"members": True}
