@@ -87,3 +87,17 @@ def test_ratings_through_the_commands_give_an_roc_with_a_point_for_each_criterio
     np.testing.assert_allclose(fit.summary()["median"], [0.6, 0, 0.75, 1.5], atol=0.1)
     assert len(fit.plot_roc().axes[0].lines[1].get_xdata()) == 3
     pyplot.close("all")
+
+
+class SharpIdentifier(cv.Identification):
+    name = "sharp identifier"
+    own_rules = Sharp.own_rules
+
+
+@pytest.mark.parametrize("target", ["feature", "conjunction"])
+def test_pooling_alike_distractors_changes_nothing(target):
+    """An own rule sees every item, while the optimal one has each group's distractors pooled beforehand."""
+    own, builtin = (SharpIdentifier, cv.Identification) if target == "feature" else (Sharp, cv.YesNo)
+    design, settings = cv.design(24, [0.6, 1]), {"sigma": 0.5, "target": target, "enhancement": 1.5}
+    expected = own(**settings).predict(design).filter(regex="^p_")
+    np.testing.assert_allclose(builtin(**settings).predict(design).filter(regex="^p_"), expected, atol=0.003)
