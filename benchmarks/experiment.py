@@ -47,7 +47,7 @@ def fit(path, seed):
 
 def sampling(path, seed):
     """Seconds in the sampler, over all attempts: with empty tables, and again with full ones."""
-    from covertly.fitting.sampling import Sampler
+    from covertly.fitting.sampling.sampler import Sampler
 
     seconds, sample = [], Sampler.sample
 
@@ -73,7 +73,7 @@ def compilations(first, second):
 def scaling(path, start_up):
     """Seconds a gradient, and the megabytes that a whole fit adds to those of a brief one."""
     from covertly.fitting.problem import Problem
-    from covertly.fitting.sampling import Sampler
+    from covertly.fitting.sampling.sampler import Sampler
 
     cv.fit(cv.YesNo(b="free"), start_up, draws=400, chains=2, seed=1, progress=False)
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

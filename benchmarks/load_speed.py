@@ -13,7 +13,7 @@ import load_baseline
 import numpy as np
 
 import covertly as cv
-from covertly.inference.fields import DISTRACTORS, LOADS
+from covertly.inference.load.fields import DISTRACTORS, LOADS
 
 
 def timed(function, *arguments, **keywords):

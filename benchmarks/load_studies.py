@@ -10,8 +10,9 @@ import pandas as pd
 from scipy import stats
 
 import covertly as cv
-from covertly.inference import emulators, training
-from covertly.models.reactions import Reactions, decide
+from covertly.inference import training
+from covertly.inference.load import emulators
+from covertly.models.load.reactions import Reactions, decide
 
 
 def distance(options):

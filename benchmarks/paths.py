@@ -35,16 +35,17 @@ def case(name, size):
 
 def steps(name, size, folder):
     """Time each step once the libraries and compiled code are loaded, and leave the commands' inputs in a folder."""
-    from covertly.fitting.compiling import Density
-    from covertly.fitting.coordinates import Coordinates
-    from covertly.fitting.population import Population
     from covertly.fitting.problem import Problem
+    from covertly.fitting.sampling.compiling import Density
+    from covertly.fitting.sampling.coordinates import Coordinates
+    from covertly.fitting.sampling.population import Population
 
-    for module in ("pymc", "covertly.report", "covertly.studies", "covertly.fitting.sampling"):
+    for module in ("pymc", "covertly.report", "covertly.studies", "covertly.fitting.sampling.sampler"):
         import_module(module)
     warnings.simplefilter("ignore", cv.FitWarning)
     (truth, design, count, people), folder, found = case(name, size), Path(folder), {}
-    observer = MODELS[name](**truth)
+    options = {"levels": 5} if name == "ratings" else {}
+    observer, model = MODELS[name](**truth, **options), MODELS[name](**options)
 
     def step(label, function, *arguments, **keywords):
         seconds, result = timed(function, *arguments, **keywords)
@@ -54,8 +55,8 @@ def steps(name, size, folder):
     observer.predict(design.head(2))
     step("predict", observer.predict, design)
     trials = step("simulate", observer.simulate, design, count, participants=people, spread={"sigma": 0.2}, seed=1)
-    Density(Coordinates(Population(Problem(MODELS[name](), trials))), print)
-    fit = step("fit", cv.fit, MODELS[name](), trials, seed=1, progress=False)
+    Density(Coordinates(Population(Problem(model, trials))), print)
+    fit = step("fit", cv.fit, model, trials, seed=1, progress=False)
     step("ppc", fit.ppc)
     step("report", fit.report, folder / "report.html")
     (folder / "python").mkdir()
@@ -64,4 +65,5 @@ def steps(name, size, folder):
     design.to_csv(folder / "design.csv", index=False)
     trials.to_csv(folder / "trials.csv", index=False)
     simulating = [f"--participants={people}", *[f"--trials={count}"] * bool(count)]
-    return found, [f"--set={name}={value}" for name, value in truth.items()], simulating, fit.diagnostics.trustworthy
+    settings = [[f"--set={name}={value}" for name, value in each.items()] for each in (options, truth)]
+    return found, *settings, simulating, fit.diagnostics.trustworthy

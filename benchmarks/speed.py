@@ -16,15 +16,15 @@ CASES += [(model, size) for model in ("flanker", "load") for size in ("small", "
 
 
 def through_every_step(model, size, folder, commands):
-    (found, settings, simulating, converged), _ = call("paths", "steps", model, size, str(folder))
+    (found, options, settings, simulating, converged), _ = call("paths", "steps", model, size, str(folder))
     label = f"{model}, {size}{' (not converged)' * (not converged)}"
     for step, (seconds, megabytes) in found.items():
         yield label, step, "Python", seconds, megabytes
-    design, named = folder / "design.csv", f"--model={model}"
+    design, named = folder / "design.csv", [f"--model={model}", *options]
     for arguments in commands * [
-        ("predict", design, named, *settings),
-        ("simulate", design, named, *settings, *simulating),
-        ("fit", folder / "trials.csv", named, "--seed=1", "--out", folder / "command"),
+        ("predict", design, *named, *settings),
+        ("simulate", design, *named, *settings, *simulating),
+        ("fit", folder / "trials.csv", *named, "--seed=1", "--out", folder / "command"),
         ("compare", folder / "python", folder / "command"),
     ]:
         yield label, arguments[0], "command", *covertly(*arguments)[:2]

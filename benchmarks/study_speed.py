@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import covertly as cv
-from covertly.fitting.sampling import Sampler
+from covertly.fitting.sampling.sampler import Sampler
 
 DESIGN = cv.design(set_size=[2, 4], cue_validity=[0.3, 0.5, 0.7, 0.9])
 MODEL = cv.YesNo(b="free")

@@ -13,8 +13,8 @@ from scipy.signal import lfilter
 from scipy.special import i0e
 
 import covertly as cv
-from covertly.inference import tables
-from covertly.models import stages
+from covertly.inference.kernels import tables
+from covertly.models.search import stages
 
 TRIALS = 960
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from covertly import datasets
-    from covertly.fitting.diagnostics import FitWarning
-    from covertly.fitting.files import read_trials
-    from covertly.inference.decisions import Rule
-    from covertly.models.designs import design
+    from covertly.fitting.reading.files import read_trials
+    from covertly.fitting.results.diagnostics import FitWarning
+    from covertly.inference.search.decisions import Rule
     from covertly.models.errors import InputError
     from covertly.models.parameters import Parameter
+    from covertly.models.search.designs import design
     from covertly.observers import (
         AbsentOrWhere,
         Flanker,
@@ -54,11 +54,11 @@ __all__ = [
 
 # Imported on first use, so that a command loads only the libraries that it needs.
 _HOMES = {
-    "fitting.diagnostics": ("FitWarning",),
-    "fitting.files": ("read_trials",),
-    "models.designs": ("design",),
+    "fitting.results.diagnostics": ("FitWarning",),
+    "fitting.reading.files": ("read_trials",),
+    "models.search.designs": ("design",),
     "models.errors": ("InputError",),
-    "inference.decisions": ("Rule",),
+    "inference.search.decisions": ("Rule",),
     "models.parameters": ("Parameter",),
     "observers": (
         "AbsentOrWhere",

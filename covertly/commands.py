@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from covertly import spreadsheets
-from covertly.fitting import analyses
-from covertly.fitting.files import read_analysis, read_trials
 from covertly.fitting.problem import Problem
+from covertly.fitting.reading import analyses
+from covertly.fitting.reading.files import read_analysis, read_trials
 from covertly.fitting.trials import counted
 from covertly.fitting.writing import replacing
-from covertly.models.arrangements import MOST_ARRANGEMENTS
 from covertly.models.base import MODELS, Model
 from covertly.models.columns import listed, standard_name
-from covertly.models.designs import design
 from covertly.models.errors import InputError
+from covertly.models.search.arrangements import MOST_ARRANGEMENTS
+from covertly.models.search.designs import design
 from covertly.observers import YesNo, model_named
 
 if TYPE_CHECKING:
@@ -148,7 +148,7 @@ def _model_and_trials(analysis: Mapping[str, Any]) -> tuple[Model, pd.DataFrame]
 
 def _fit_into(folder: Path, problem: Problem, about: str, overwrite: bool, **sampling: Any) -> "Fit":
     from covertly import report
-    from covertly.fitting.diagnostics import FitWarning
+    from covertly.fitting.results.diagnostics import FitWarning
     from covertly.results import Fit
 
     folder.mkdir(parents=True, exist_ok=True)

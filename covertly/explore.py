@@ -16,7 +16,7 @@ from covertly.models.base import Model
 from covertly.models.designs import label
 from covertly.models.errors import InputError, unknown
 from covertly.models.parameters import LOG, Parameter
-from covertly.models.search import SearchModel
+from covertly.models.search.model import SearchModel
 from covertly.plots import COLOURS, STYLE
 
 try:

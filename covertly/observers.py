@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from covertly.models import base, load, paradigms
+from covertly.models import base
 from covertly.models.errors import unknown
+from covertly.models.load import model as load
+from covertly.models.search import paradigms
 
 if TYPE_CHECKING:
     from covertly.explore import Explorer
@@ -18,8 +20,8 @@ class Model(base.Model):
 
     def to_pymc(self, trials: pd.DataFrame) -> Any:
         """The `pm.Model` that `covertly.fit` samples: this model with the unseen observations integrated out."""
-        from covertly.fitting import graph
         from covertly.fitting.problem import Problem
+        from covertly.fitting.sampling import graph
 
         return graph.build(Problem(self, trials))
 

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from covertly.fitting.predictive import RESULTS, SURPRISING
+from covertly.fitting.results.predictive import RESULTS, SURPRISING
 from covertly.fitting.trials import GROUP
 from covertly.models.base import RangeCheck
 from covertly.models.designs import label

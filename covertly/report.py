@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from covertly import methods, plots
 from covertly.fitting.fit import Result
-from covertly.fitting.predictive import SURPRISING
+from covertly.fitting.results.predictive import SURPRISING
 from covertly.fitting.trials import GROUP
 from covertly.fitting.writing import replacing
 from covertly.models.designs import label

@@ -3,10 +3,10 @@
 import os
 from typing import TYPE_CHECKING
 
-from covertly.fitting import predictive
-from covertly.fitting.files import Source, read_trials
 from covertly.fitting.fit import Result
 from covertly.fitting.problem import Problem
+from covertly.fitting.reading.files import Source, read_trials
+from covertly.fitting.results import predictive
 from covertly.fitting.trials import GROUP
 from covertly.models.base import Model
 

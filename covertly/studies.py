@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from covertly.fitting import comparison, planning, predictive, recovery, selection
-from covertly.fitting import power as powers
-from covertly.fitting.diagnostics import FitWarning
-from covertly.fitting.files import Source, read_trials
 from covertly.fitting.fit import Result
-from covertly.fitting.jobs import Runner
-from covertly.fitting.planning import People
 from covertly.fitting.problem import Problem
+from covertly.fitting.reading.files import Source, read_trials
+from covertly.fitting.results import predictive
+from covertly.fitting.results.diagnostics import FitWarning
+from covertly.fitting.studies import comparison, planning, recovery, selection
+from covertly.fitting.studies import power as powers
+from covertly.fitting.studies.jobs import Runner
+from covertly.fitting.studies.planning import People
 from covertly.fitting.trials import GROUP
 from covertly.models.base import Model
 from covertly.models.errors import InputError, unknown

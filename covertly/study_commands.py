@@ -13,9 +13,9 @@ import pandas as pd
 
 from covertly import spreadsheets, studies
 from covertly.commands import model_from, numbers_from, say
-from covertly.fitting.diagnostics import FitWarning
-from covertly.fitting.files import read_trials
-from covertly.fitting.predictive import SURPRISING
+from covertly.fitting.reading.files import read_trials
+from covertly.fitting.results.diagnostics import FitWarning
+from covertly.fitting.results.predictive import SURPRISING
 from covertly.fitting.writing import replacing
 from covertly.models.errors import InputError
 from covertly.results import Fit, load

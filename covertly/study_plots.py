@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from covertly.fitting.recovery import QUANTITY
+from covertly.fitting.studies.recovery import QUANTITY
 from covertly.plots import COLOURS, STYLE, MakeFigure
 
 _MOST_PANELS = 24

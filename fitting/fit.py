@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from covertly.fitting import diagnostics, estimates, forecasts, loo, predictive, sensitivity, storage
-from covertly.fitting.diagnostics import Diagnostics, FitWarning
-from covertly.fitting.estimates import Draws
 from covertly.fitting.problem import Problem
+from covertly.fitting.results import diagnostics, estimates, forecasts, loo, predictive, sensitivity, storage
+from covertly.fitting.results.diagnostics import Diagnostics, FitWarning
+from covertly.fitting.results.estimates import Draws
 from covertly.fitting.trials import GROUP
 from covertly.models.base import MODELS, Model, RangeCheck
 from covertly.models.errors import InputError, whole_number
@@ -62,7 +62,7 @@ class Result:
         **lengths: int | None,
     ) -> Self:
         """Sample until the chains converge, or just once if `draws` is among the `lengths`."""
-        from covertly.fitting.sampling import Sampler
+        from covertly.fitting.sampling.sampler import Sampler
 
         seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0, 2**63 - 1)
         chains = whole_number("chains", chains, 2, 64)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from covertly.fitting.spellings import spelt
+from covertly.fitting.reading.spellings import spelt
 from covertly.models import columns
 from covertly.models.base import Model
 from covertly.models.designs import MOST_PARTICIPANTS

@@ -11,6 +11,8 @@ from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_
 
 from covertly.inference.native import SOURCE_HASH
 
+REAL, WHOLE = "float64", "int64"
+
 
 class Operation(Op):
     """The first output is the value. Only the first `differentiable` inputs have gradients."""

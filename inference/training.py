@@ -13,8 +13,18 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit, logit
 
-from covertly.inference import emulators, fields, walks
-from covertly.inference.emulators import CURVES, DEPTH, FEATURES, HORIZON, OUTPUTS, RANGES, SPLINES, WIDTH, Emulator
+from covertly.inference.load import emulators, fields, walks
+from covertly.inference.load.emulators import (
+    CURVES,
+    DEPTH,
+    FEATURES,
+    HORIZON,
+    OUTPUTS,
+    RANGES,
+    SPLINES,
+    WIDTH,
+    Emulator,
+)
 
 _THRESHOLDS, _BATCH, _CHUNK, _POOL = 6, 512, 512, 1 << 19
 _STEPS = np.arange(1, HORIZON + 1)

@@ -245,3 +245,10 @@ def _ranks(values: Any) -> tuple[Any, int]:
             return array.astype(np.int64, copy=False) - int(low), int(high) - int(low) + 1
     own, levels = pd.factorize(values, sort=True, use_na_sentinel=False)
     return own, len(levels)
+
+
+def name_people(labels: Iterable[str]) -> str:
+    labels = list(labels)
+    if labels == ["group"]:
+        return "The participant"
+    return f"Participant{'s' * (len(labels) > 1)} {listed(labels)}"

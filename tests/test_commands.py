@@ -15,7 +15,7 @@ from matplotlib import pyplot
 
 import covertly as cv
 from covertly.cli import main
-from covertly.fitting import storage
+from covertly.fitting.results import storage
 
 HOSTILE = ["<b>s1", "=1+1", r"$\nope$"]
 

@@ -10,9 +10,9 @@ from matplotlib import pyplot
 from scipy.stats import norm
 
 import covertly as cv
-from covertly.fitting import loo
 from covertly.fitting.formulas import Formula
-from covertly.fitting.selection import Selection
+from covertly.fitting.results import loo
+from covertly.fitting.studies.selection import Selection
 
 DESIGN = cv.design([1, 2, 8])
 
@@ -83,7 +83,7 @@ def test_fits_to_different_trials_are_refused(fits, trials):
 def test_an_unreliable_score_is_flagged(fits, trials, monkeypatch):
     with pytest.warns(cv.FitWarning):
         brief = cv.fit(cv.YesNo(), trials, seed=1, draws=60, progress=False)
-    monkeypatch.setattr("covertly.fitting.comparison.HIGHEST_K", 0.05)
+    monkeypatch.setattr("covertly.fitting.studies.comparison.HIGHEST_K", 0.05)
     with pytest.warns(cv.FitWarning) as caught:
         cv.compare({"brief": brief, "limited": fits["limited"]})
     said = " ".join(str(warning.message) for warning in caught)

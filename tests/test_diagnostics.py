@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import covertly as cv
-from covertly.fitting.diagnostics import convergence
 from covertly.fitting.problem import Problem
+from covertly.fitting.results.diagnostics import convergence
 
 GOOD = {"parameter": ["sigma"], "participant": "s01", "condition": "", "r_hat": 1.01, "ess": 400.0, "ess_tail": 400.0}
 

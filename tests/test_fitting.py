@@ -8,7 +8,7 @@ from scipy.stats import norm
 
 import covertly as cv
 from covertly.fitting.problem import Problem
-from covertly.fitting.sampling import Sampler
+from covertly.fitting.sampling.sampler import Sampler
 
 
 def fit(model, trials, **options):

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import covertly as cv
-from covertly.fitting.labelling import labels, levels
 from covertly.fitting.problem import Problem
+from covertly.fitting.results.labelling import labels, levels
 
 YES_NO = {"set_size": 4, "target_present": [1, 0, 1], "response": [1, 0, 0]}
 PLACES = {"set_size": 4, "target_location": [1, 2, 4], "response": [1, 3, 4]}
@@ -185,8 +185,8 @@ def test_bad_calls_are_refused(call, message):
 @pytest.mark.parametrize(
     ("limit", "message"),
     [
-        ("covertly.models.cells.MOST_CONDITIONS", "distinct conditions"),
-        ("covertly.models.arrangements.MOST_ARRANGEMENTS", "distinct spatial priors"),
+        ("covertly.models.search.cells.MOST_CONDITIONS", "distinct conditions"),
+        ("covertly.models.search.arrangements.MOST_ARRANGEMENTS", "distinct spatial priors"),
         ("covertly.models.columns.MOST_ROWS", "has 3 rows"),
         ("covertly.fitting.trials.MOST_PARTICIPANTS", "has 3 participants"),
     ],

@@ -15,7 +15,7 @@ from scipy import stats
 
 import covertly as cv
 from covertly.figures import dayan
-from covertly.inference import fields, ring, walks
+from covertly.inference.load import fields, ring, walks
 
 load_baseline = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "load_baseline.py")))
 LOADS, DISTRACTORS = ["low", "high", "degraded"], ["compatible", "neutral", "incompatible"]

@@ -10,14 +10,16 @@ from hypothesis import strategies as st
 from matplotlib import pyplot
 
 import covertly as cv
-from covertly.fitting import forecasts, planning
-from covertly.fitting.compiling import Density
-from covertly.fitting.coordinates import Coordinates
-from covertly.fitting.population import Population
 from covertly.fitting.problem import Problem
-from covertly.inference import emulators, timing, training
-from covertly.models import reactions
-from covertly.models.reactions import Reactions
+from covertly.fitting.results import forecasts
+from covertly.fitting.sampling.compiling import Density
+from covertly.fitting.sampling.coordinates import Coordinates
+from covertly.fitting.sampling.population import Population
+from covertly.fitting.studies import planning
+from covertly.inference import training
+from covertly.inference.load import emulators, timing
+from covertly.models.load import reactions
+from covertly.models.load.reactions import Reactions
 
 
 def likelihood_of(model, trials):

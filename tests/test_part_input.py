@@ -6,8 +6,8 @@ import pytest
 
 import covertly as cv
 from covertly.fitting.problem import Problem
-from covertly.inference import grids
-from covertly.models import scene_cells
+from covertly.inference.general import grids
+from covertly.models.search import scene_cells
 
 PLAIN = pd.DataFrame({"set_size": 2, "target_location": [1, 2, 1], "response": [1, 1, 1]})
 SHOWN = PLAIN.assign(target_value=0.5, distractor_sd=1, stimulus_1=[0.5, -0.3, 0.5], stimulus_2=[0.9, 0.5, -1])

@@ -11,8 +11,8 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit, logsumexp
 
 import covertly as cv
-from covertly.models.kernel_cells import KernelCells
-from covertly.models.scene_cells import SceneCells
+from covertly.models.search.kernel_cells import KernelCells
+from covertly.models.search.scene_cells import SceneCells
 
 Phi = stats.norm.cdf
 DRAWS = 2**18

@@ -13,7 +13,7 @@ from scipy.stats import binom
 
 import covertly as cv
 from covertly.fitting.problem import Problem
-from covertly.inference.ops import LogLikelihood
+from covertly.inference.search.ops import LogLikelihood
 
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 

@@ -146,7 +146,7 @@ def test_what_is_ambiguous_is_refused(files, options, message):
 @pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
 def test_files_past_a_limit_are_refused_before_they_are_parsed(monkeypatch, limit, name):
     write({"a.csv": ONE, "a.xlsx": workbook(a=SHEET)})
-    monkeypatch.setattr(f"covertly.fitting.{limit}", 2)
+    monkeypatch.setattr(f"covertly.fitting.reading.{limit}", 2)
     monkeypatch.delattr(pd, "read_csv")
     with pytest.raises(cv.InputError, match="limit"):
         cv.read_trials(name)
@@ -154,7 +154,7 @@ def test_files_past_a_limit_are_refused_before_they_are_parsed(monkeypatch, limi
 
 def test_check_holds_trials_to_the_limits_of_a_fit(check, monkeypatch):
     write({"t.csv": ONE + "3,1,1\n4,1,1\n"})
-    for module in ("commands", "models.arrangements"):
+    for module in ("commands", "models.search.arrangements"):
         monkeypatch.setattr(f"covertly.{module}.MOST_ARRANGEMENTS", 2)
     assert "the limit is 2" in check("t.csv", "--model=yesno", status=2)[1]
 

@@ -14,8 +14,8 @@ from matplotlib import pyplot
 from scipy.stats import norm
 
 import covertly as cv
-from covertly.fitting import planning, recovery
-from covertly.fitting.jobs import Runner
+from covertly.fitting.studies import planning, recovery
+from covertly.fitting.studies.jobs import Runner
 
 SIMPLE, TWO_PLACES = cv.Localisation(sigma="Uniform(0.3, 3)", lapse=0), cv.design(2)
 MASKED, MASKS = cv.Localisation(sigma="~ mask", lapse=0), cv.design(2, mask=["on", "off"])

@@ -5,7 +5,7 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 
-from covertly.inference import answers, ops, points, rules, tables
+from covertly.inference.kernels import answers, ops, points, rules, tables
 
 FREE = tables.FREE
 CUED = points.layout(np.log([1 / 3]), [3], cued=True)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import covertly as cv
-from covertly.fitting import sampling
 from covertly.fitting.problem import Problem
-from covertly.fitting.whitening import Whitening
+from covertly.fitting.sampling import sampler as sampling
+from covertly.fitting.sampling.whitening import Whitening
 
 
 @pytest.fixture(scope="module", params=[1, 4], ids=["one person", "group"])

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from covertly.figures.vincent import Drawing
-from covertly.inference import fields
+from covertly.inference.load import fields
 from covertly.observers import Load
 from covertly.plots import COLOURS
 

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from covertly.figures.vincent import Drawing
-from covertly.models.designs import design
+from covertly.models.search.designs import design
 from covertly.observers import Localisation, TwoInterval, YesNo
 from covertly.plots import COLOURS
 

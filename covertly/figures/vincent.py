@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy.stats import norm
 
-from covertly.models.designs import design
+from covertly.models.search.designs import design
 from covertly.observers import Localisation, YesNo
 from covertly.plots import COLOURS
 

@@ -1,0 +1,1 @@
+"""Work with many fits: comparison, recovery and power."""

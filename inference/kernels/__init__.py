@@ -1,0 +1,1 @@
+"""Exact answers for yes/no and localisation with normal noise, and the tables that make them quick."""
