@@ -254,6 +254,7 @@ def test_palmer_found_limited_capacity_only_for_2_versus_5(run, shared, tmp_path
     assert capacity.loc["search=orientation", "lower"] < 0
 
 
+@pytest.mark.study
 @pytest.mark.parametrize("belief", [[], ["--set=b=free"]])
 def test_edmiston(run, shared, tmp_path, belief):
     arguments = ["--model=localisation", "--set=sigma=~ mask", *belief, "--seed=1", "--out", tmp_path]

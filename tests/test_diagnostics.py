@@ -4,7 +4,8 @@ import pytest
 
 import covertly as cv
 from covertly.fitting.problem import Problem
-from covertly.fitting.results.diagnostics import convergence
+from covertly.fitting.results.diagnostics import convergence, uninformed
+from covertly.fitting.results.estimates import Draws
 
 GOOD = {"parameter": ["sigma"], "participant": "s01", "condition": "", "r_hat": 1.01, "ess": 400.0, "ess_tail": 400.0}
 
@@ -39,3 +40,12 @@ def test_cautions(model, change, message):
     problem = Problem(model, trials.assign(**change))
     notes = problem.model.cautions(problem.trials.rows, problem.trials.participant)
     assert [message in note for note in notes] == [True] * bool(message)
+
+
+@pytest.mark.parametrize(("sigma", "lapse", "far"), [(0, -2, []), (9, -2, ["sigma"]), (0, -20, []), (0, 20, ["lapse"])])
+def test_an_estimate_far_from_its_prior_is_noted_unless_it_is_a_share_near_zero(sigma, lapse, far):
+    trials = pd.DataFrame({"set_size": 2, "target_present": [0, 1], "response": [0, 1]})
+    problem = Problem(cv.YesNo(criterion=0), trials)
+    group = np.random.default_rng(0).normal([sigma, lapse], 0.1, (2, 50, 2))
+    notes = uninformed(problem, Draws(group, group[:, :, None], group[..., :0], []))
+    assert [note.split()[3] for note in notes if "far from" in note] == far

@@ -117,7 +117,9 @@ def uninformed(problem: Problem, draws: Draws) -> list[str]:
                 f"The data say next to nothing about {name}{where}: its estimate is mostly its prior. Do not report "
                 "it as a finding."
             )
-        if (moved > _FAR_FROM_PRIOR).any():
+        # A share near 0 is far from anything on its link scale, but no surprise.
+        negligible = (problem.model.parameters[name].link is LOGIT) & (values.mean(axis=0) < centre)
+        if ((moved > _FAR_FROM_PRIOR) & ~negligible).any():
             notes.append(
                 f"The data put {name} far from where its prior expects it. Check its units, or widen the prior."
             )
