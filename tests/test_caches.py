@@ -71,7 +71,8 @@ def test_two_processes_fill_the_caches_at_once_and_an_upgrade_is_never_served_ol
     both = {out: installed(out) for out in "ab"}
     first, second = (sigma(process, tmp_path / out, compiles=True) for out, process in both.items())
     np.testing.assert_array_equal(first, second)
-    np.testing.assert_array_equal(first, sigma(installed("c"), tmp_path / "c", compiles=False))
+    cached = sigma(installed("c"), tmp_path / "c", compiles=False)
+    np.testing.assert_allclose(cached, first, rtol=1e-9)  # code that has just been compiled can round differently
 
     # Each upgrade doubles d′ in a file that the compiled functions only call, so the estimate of sigma doubles too.
     upgrades = [
