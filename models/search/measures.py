@@ -22,6 +22,7 @@ Prepare = Callable[[pd.DataFrame, Integers, Values], Chances]
 
 _LOG_D_PRIMES = (-9.0, 6.0)
 _ROC_STEP = 0.005  # the most that the two rates together move between points of a curve
+_MOST_PIECES = 16  # a long step may be flat for most of its way
 
 
 def performance(prepare: Prepare, rows: pd.DataFrame, values: Values, detection: bool) -> pd.DataFrame:
@@ -78,24 +79,20 @@ def roc(prepare: Prepare, rows: pd.DataFrame, values: Values) -> pd.DataFrame:
         raise InputError("An ROC curve needs trials with and without a target: prevalence cannot be 0 or 1.")
     condition = np.repeat(np.arange(len(conditions)), 21)
     criterion = np.tile(np.sinh(np.linspace(-9, 9, 21)), len(conditions))
-    curve = pd.DataFrame()
-    for _ in range(40):  # each round halves the steps that are still too long
+    points = np.empty((4, 0))
+    for _ in range(40):  # each round divides the steps that are still too long
         rates = _rates(prepare, conditions.iloc[condition], {**values, "criterion": criterion}, detection=True)()
-        new = {"condition": condition, "criterion": criterion} | {
-            name: rates[name] for name in ("false_alarm_rate", "hit_rate")
-        }
-        curve = pd.concat([curve, pd.DataFrame(new)]).sort_values(
-            ["condition", "criterion"], ascending=[True, False], ignore_index=True
-        )
-        step = curve.diff()
-        long = (step["condition"] == 0) & (step["false_alarm_rate"] + step["hit_rate"] > _ROC_STEP)
-        if not long.any():
+        points = np.hstack([points, [condition, criterion, rates["false_alarm_rate"], rates["hit_rate"]]])
+        points = points[:, np.lexsort([-points[1], points[0]])]
+        other_condition, fall, *rises = np.diff(points)
+        pieces = np.where(other_condition, 1, np.ceil(sum(rises) / _ROC_STEP).clip(1, _MOST_PIECES)).astype(int)
+        step = np.repeat(np.arange(len(pieces)), pieces - 1)
+        if not len(step):
             break
-        condition, criterion = (
-            curve["condition"][long].to_numpy(),
-            (curve["criterion"] - step["criterion"] / 2)[long].to_numpy(),
-        )
-    return pd.concat([labels.iloc[curve.pop("condition")].reset_index(drop=True), curve], axis=1)
+        share = (1 + np.arange(len(step)) - np.searchsorted(step, step)) / pieces[step]
+        condition, criterion = points[0, step].astype(int), points[1, step] + share * fall[step]
+    curve = dict(zip(["criterion", "false_alarm_rate", "hit_rate"], points[1:], strict=True))
+    return labels.iloc[points[0].astype(int)].reset_index(drop=True).assign(**curve)
 
 
 def auc(curves: pd.DataFrame) -> pd.DataFrame:
