@@ -7,7 +7,8 @@ import io
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 
@@ -16,16 +17,13 @@ from covertly import study_cli
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    if arguments is None:  # the process is ours
-        # Importing makes many objects that last, and searching them for garbage slows a short command.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # the locale's encoding may lack the letters of a label
 
-    from covertly import commands
-    from covertly.models.errors import InputError
+    with _lasting_objects() if arguments is None else nullcontext():  # only if the process is ours
+        from covertly import commands
+        from covertly.models.errors import InputError
 
     try:
         module = commands if hasattr(commands, options.command) else import_module("covertly.study_commands")
@@ -42,6 +40,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("covertly: interrupted.", file=sys.stderr)
         return 130
     return 0
+
+
+@contextmanager
+def _lasting_objects() -> Iterator[None]:
+    """Searching the libraries' objects for garbage, as they load and again at exit, slows a short command."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
 
 
 class _Version(argparse.Action):

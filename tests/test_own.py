@@ -1,10 +1,13 @@
 """An observer of the user's own, and the new tasks through a whole fit."""
 
+import gc
+
 import numpy as np
 import pytest
 from matplotlib import pyplot
 
 import covertly as cv
+from covertly.inference.search.percepts import Seen
 
 
 def sharpened(xp, seen, values):
@@ -101,3 +104,14 @@ def test_pooling_alike_distractors_changes_nothing(target):
     design, settings = cv.design(24, [0.6, 1]), {"sigma": 0.5, "target": target, "enhancement": 1.5}
     expected = own(**settings).predict(design).filter(regex="^p_")
     np.testing.assert_allclose(builtin(**settings).predict(design).filter(regex="^p_"), expected, atol=0.003)
+
+
+@pytest.mark.parametrize("model", [cv.Identification, cv.TwoInterval])
+def test_the_integrals_leave_no_arrays_for_the_garbage_collector(model):
+    gc.collect()
+    gc.disable()
+    try:
+        model(sigma=1, rule="linear").predict(cv.design(2))
+        assert not any(type(each) is Seen for each in gc.get_objects())
+    finally:
+        gc.enable()

@@ -5,7 +5,7 @@ the scores into one number, the *height*, and compares that with a threshold.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from covertly.inference.search.noise import Noise, Values
@@ -104,9 +104,10 @@ class Observer(NamedTuple):
             Seen(xp, self.noise, self.target, known, values, features, luck, asks_place=self.choice == "place")
             for features in shown
         ]
-        if len(views) == 2:
-            views[0].rival, views[1].rival = views[1], views[0]
-        return views
+        if len(views) == 1:
+            return views
+        # Copies, since views that held each other would keep their arrays until the next garbage collection.
+        return [replace(view, rival=rival) for view, rival in zip(views, views[::-1], strict=True)]
 
     def height(self, xp: Any, scores: Sequence[Any], values: Values) -> Any:
         """From each view's scores."""
