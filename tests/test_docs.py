@@ -11,8 +11,7 @@ import pytest
 from matplotlib import pyplot
 
 import covertly as cv
-from covertly import cli
-from covertly.models.base import MODELS
+from covertly import cli, observers
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -83,7 +82,7 @@ def test_the_example_of_the_commands_finds_the_limit(run):
 def test_every_public_name_and_model_is_in_the_manual():
     api, listed = ((ROOT / "docs" / name).read_text("utf-8") for name in ("api.md", "commands.md"))
     assert [name for name in cv.__all__ if not re.search(rf":: covertly\.{name}\b", api)] == []
-    ours = [name for name, model in MODELS.items() if model.__module__.startswith("covertly.")]
+    ours = [name for name, model in observers.base.MODELS.items() if model.__module__.startswith("covertly.")]
     assert ours
     assert [name for name in ours if f"`{name}`" not in listed.replace("-", "")] == []
 
