@@ -11,7 +11,7 @@ import timeit
 from concurrent.futures import ProcessPoolExecutor
 
 import pandas as pd
-from measuring import timed
+from measuring import sampling_times, timed
 from numba.core.event import install_recorder
 
 import covertly as cv
@@ -47,20 +47,12 @@ def fit(path, seed):
 
 def sampling(path, seed):
     """Seconds in the sampler, over all attempts: with empty tables, and again with full ones."""
-    from covertly.fitting.sampling.sampler import Sampler
-
-    seconds, sample = [], Sampler.sample
-
-    def timed_sample(*arguments):
-        spent, result = timed(sample, *arguments)
-        seconds[-1] += spent
-        return result
-
-    Sampler.sample = timed_sample
+    totals = []
     for _ in range(2):
-        seconds.append(0)
-        fit(path, seed)
-    return seconds
+        with sampling_times(timed) as seconds:
+            fit(path, seed)
+        totals.append(sum(seconds))
+    return totals
 
 
 def compilations(first, second):

@@ -11,15 +11,10 @@ from contextlib import suppress
 
 import load_baseline
 import numpy as np
+from measuring import processor_timed
 
 import covertly as cv
 from covertly.inference.load.fields import DISTRACTORS, LOADS
-
-
-def timed(function, *arguments, **keywords):
-    start = time.process_time()
-    result = function(*arguments, **keywords)
-    return time.process_time() - start, result
 
 
 def codes(trials):
@@ -34,9 +29,12 @@ def simulators(repeats=20_000):
     rng, batches = np.random.default_rng(0), np.array_split(np.arange(len(load)), len(load) // 5000)
     ours, theirs = [], []
     for seed in range(3):
-        ours.append(timed(cv.Load().simulate, repeats=repeats, seed=seed)[0])
+        ours.append(processor_timed(cv.Load().simulate, repeats=repeats, seed=seed)[0])
         theirs.append(
-            sum(timed(load_baseline.simulate, load_baseline.PAPER, load[n], distractor[n], rng)[0] for n in batches)
+            sum(
+                processor_timed(load_baseline.simulate, load_baseline.PAPER, load[n], distractor[n], rng)[0]
+                for n in batches
+            )
         )
     print(
         f"{len(load):,} trials: simulate {min(ours):.3f} s, NumPy {min(theirs):.3f} s: {min(theirs) / min(ours):.1f}×"
@@ -47,7 +45,7 @@ def fits(seed, repeats, give_up):
     trials = cv.Load(contaminant=0.01).simulate(repeats=50, seed=seed)
     with warnings.catch_warnings(action="ignore", category=cv.FitWarning):
         cv.fit(cv.Load(), trials, draws=10, tune=10, cores=1, progress=False)
-    ours, fit = timed(cv.fit, cv.Load(), trials, seed=seed, cores=1, progress=False)
+    ours, fit = processor_timed(cv.fit, cv.Load(), trials, seed=seed, cores=1, progress=False)
     print(f"cv.fit {ours:.1f} s, peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
     print(fit.diagnostics.verdict, flush=True)
     start, calls, finished = time.process_time(), [], False

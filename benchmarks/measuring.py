@@ -1,4 +1,4 @@
-"""Time work in new processes on Linux. Only the standard library is imported, as a child inherits our peak memory."""
+"""Time work, here or in new Linux processes. Importing this loads no library, as a child inherits our peak memory."""
 
 import json
 import os
@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
@@ -18,10 +20,32 @@ class Run(NamedTuple):
     output: str
 
 
-def timed(function, *arguments, **keywords):
-    start = time.perf_counter()
+def timed(function, *arguments, clock=time.perf_counter, **keywords):
+    start = clock()
     result = function(*arguments, **keywords)
-    return time.perf_counter() - start, result
+    return clock() - start, result
+
+
+processor_timed = partial(timed, clock=time.process_time)
+
+
+@contextmanager
+def sampling_times(timer):
+    """A list that gains the seconds of each run of the sampler."""
+    from covertly.fitting.sampling.sampler import Sampler
+
+    seconds, sample = [], Sampler.sample
+
+    def timed_sample(*arguments):
+        spent, result = timer(sample, *arguments)
+        seconds.append(spent)
+        return result
+
+    Sampler.sample = timed_sample
+    try:
+        yield seconds
+    finally:
+        Sampler.sample = sample
 
 
 def python(*arguments, **environment):

@@ -4,11 +4,11 @@ Each timed fit is to new data, after one that loads the compiled code, and start
 """
 
 import argparse
-import time
 
 import numpy as np
 import pandas as pd
 from baseline import CRITERION, LAPSE, LOG_SIGMA, maximise
+from measuring import timed
 from scipy.signal import lfilter
 from scipy.special import i0e
 
@@ -113,35 +113,21 @@ def learning(seed):
     return cv.Localisation(learns="validity", memory="free"), trials, rows, simulate, bounds, np.log(4)
 
 
-def timed(function, *arguments, **keywords):
-    start = time.perf_counter(), time.process_time()
-    result = function(*arguments, **keywords)
-    return time.perf_counter() - start[0], time.process_time() - start[1], result
-
-
 def measure(case, seeds):
     cv.fit(*case(0)[:2], seed=0, draws=400, progress=False)
     for seed in range(1, seeds + 1):
         model, trials, rows, simulate, bounds, chance = case(seed)
         for held in (tables._memories, stages._grids, stages._recent):
             held.clear()
-        ours, ours_cpu, fit = timed(cv.fit, model, trials, seed=seed, progress=False)
-        theirs, theirs_cpu, estimate = timed(
-            maximise, simulate, trials["response"].to_numpy(), rows, bounds, chance, seed
-        )
+        ours, fit = timed(cv.fit, model, trials, seed=seed, progress=False)
+        theirs, estimate = timed(maximise, simulate, trials["response"].to_numpy(), rows, bounds, chance, seed)
         yield {
-            **{
-                "case": case.__name__,
-                "baseline": theirs,
-                "ours": ours,
-                "baseline_cpu": theirs_cpu,
-                "ours_cpu": ours_cpu,
-            },
-            **{
-                "their_sigma": np.exp(estimate[0]),
-                "our_sigma": fit.summary()["median"].iloc[0],
-                "converged": fit.diagnostics.trustworthy,
-            },
+            "case": case.__name__,
+            "baseline": theirs,
+            "ours": ours,
+            "their_sigma": np.exp(estimate[0]),
+            "our_sigma": fit.summary()["median"].iloc[0],
+            "converged": fit.diagnostics.trustworthy,
         }
 
 
